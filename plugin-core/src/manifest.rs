@@ -1,0 +1,157 @@
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::abi::table::ABI;
+use crate::wire::rpc::PROTOCOL;
+use crate::{Delivery, Encoding, Error, Result, Spec, code};
+
+/// The list of plugins in a library or an executable, as `docs/manifest.md` defines it.
+///
+/// ```
+/// use plugin_core::{Delivery, Manifest};
+///
+/// let manifest = Manifest::parse(br#"{"manifest": 1, "abi": 1, "plugins": [
+///     {"name": "example.io/memory", "kind": "ObjectStore", "interface": "1.0.0"}
+/// ]}"#)?;
+/// assert_eq!(manifest.delivery(), Delivery::Library);
+/// assert_eq!(manifest.plugins()[0].name().as_str(), "example.io/memory");
+/// # Ok::<(), plugin_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Manifest {
+    delivery: Delivery,
+    encoding: Encoding,
+    aborts: bool,
+    claims_builtin: bool,
+    plugins: Vec<Spec>,
+}
+
+const FORMAT: u64 = 1;
+const MAX_DEPTH: usize = 64;
+const BOM: &[u8] = b"\xef\xbb\xbf";
+
+fn invalid(message: impl std::fmt::Display) -> Error {
+    Error::coded(code::INVALID, format!("the manifest is malformed: {message}"))
+}
+
+impl Manifest {
+    /// Reads the contents of a manifest section.
+    ///
+    /// # Errors
+    /// If it is malformed, or asks for a format, ABI, protocol or feature that this release lacks.
+    pub fn parse(section: &[u8]) -> Result<Self> {
+        // C ends a string with NUL, and linkers pad with it.
+        let mut documents = Vec::new();
+        for part in section.split(|&byte| byte == 0) {
+            let part = part.strip_prefix(BOM).unwrap_or(part);
+            for document in serde_json::Deserializer::from_slice(part).into_iter::<Value>() {
+                documents.push(document.map_err(invalid)?);
+            }
+        }
+        // A binary that links a plugin library's crate carries that manifest beside its own.
+        if documents.iter().any(|document| document.get("protocol").is_some()) {
+            documents.retain(|document| document.get("protocol").is_some());
+        }
+        match documents.as_slice() {
+            [document] => Self::from_value(document),
+            [] => Err(invalid("it is empty")),
+            _ => Err(invalid("there are several; list every plugin in one export line")),
+        }
+    }
+
+    // Not public API.
+    #[doc(hidden)]
+    pub fn from_value(document: &Value) -> Result<Self> {
+        if depth(document) > MAX_DEPTH {
+            let message = format!("the manifest is nested past the limit of {MAX_DEPTH} levels");
+            return Err(Error::coded(code::LIMIT, message));
+        }
+        // The versions come first: a later format may give the other fields another shape.
+        check_version(document, "manifest", "manifest format", FORMAT)?;
+        let delivery = if document.get("protocol").is_some() {
+            check_version(document, "protocol", "protocol", PROTOCOL.into())?;
+            Delivery::Executable
+        } else {
+            check_version(document, "abi", "ABI", ABI.into())?;
+            Delivery::Library
+        };
+        if let Some(feature) = list(document, "requires")?.first() {
+            let message = format!("it requires {feature}, which this host lacks; upgrade the host");
+            return Err(Error::coded(code::INCOMPATIBLE, message));
+        }
+        let entries = list(document, "plugins")?;
+        if entries.is_empty() {
+            return Err(invalid("`plugins` lists no plugin"));
+        }
+        let plugins = entries.iter().map(Spec::deserialize).collect::<Result<_, _>>();
+        let packs = delivery == Delivery::Library
+            && list(document, "encodings")?.iter().any(|encoding| encoding == "msgpack");
+        Ok(Self {
+            delivery,
+            encoding: if packs { Encoding::MessagePack } else { Encoding::Json },
+            aborts: document.get("panic").is_some_and(|strategy| strategy == "abort"),
+            claims_builtin: entries.iter().chain([document]).any(claims_builtin),
+            plugins: plugins.map_err(invalid)?,
+        })
+    }
+
+    /// [`Delivery::Library`] or [`Delivery::Executable`].
+    pub fn delivery(&self) -> Delivery {
+        self.delivery
+    }
+
+    /// The fastest encoding that the file accepts.
+    pub fn encoding(&self) -> Encoding {
+        self.encoding
+    }
+
+    /// Whether the file was built with `panic = "abort"`.
+    pub fn aborts_on_panic(&self) -> bool {
+        self.aborts
+    }
+
+    /// Whether it says that a plugin is built in, which is never believed.
+    pub fn claims_builtin(&self) -> bool {
+        self.claims_builtin
+    }
+
+    /// The plugins in the file.
+    pub fn plugins(&self) -> &[Spec] {
+        &self.plugins
+    }
+}
+
+fn check_version(document: &Value, field: &str, what: &str, ours: u64) -> Result<()> {
+    match document.get(field).and_then(Value::as_u64) {
+        None => Err(invalid(format_args!("it needs `\"{field}\": {ours}`"))),
+        Some(theirs) if theirs == ours => Ok(()),
+        Some(theirs) => Err(Error::coded(
+            code::INCOMPATIBLE,
+            format!(
+                "it uses {what} version {theirs}, and this host knows version {ours}; \
+                 upgrade the host, or use a build of the plugin made for it"
+            ),
+        )),
+    }
+}
+
+fn list<'a>(document: &'a Value, field: &str) -> Result<&'a [Value]> {
+    match document.get(field) {
+        None | Some(Value::Null) => Ok(&[]),
+        Some(Value::Array(items)) => Ok(items),
+        Some(_) => Err(invalid(format_args!("`{field}` must be a list"))),
+    }
+}
+
+fn claims_builtin(object: &Value) -> bool {
+    let is_claim = |key: &str| key.replace(['_', '-'], "").eq_ignore_ascii_case("builtin");
+    object.as_object().into_iter().flatten().any(|(key, value)| value == true && is_claim(key))
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
