@@ -51,7 +51,8 @@ impl HostBinary {
 
     /// The plugin with "built in" derived from its command, whatever it claimed.
     pub fn mark(&self, plugin: &impl Metadata) -> PluginInfo {
-        PluginInfo::of(plugin).with_builtin(plugin.command().is_some_and(|command| self.is(command)))
+        PluginInfo::of(plugin)
+            .with_builtin(plugin.command().is_some_and(|command| self.is(command)))
     }
 }
 

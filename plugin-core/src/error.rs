@@ -138,6 +138,15 @@ impl Error {
         self.code().is_some_and(|code| code.starts_with("plugin."))
     }
 
+    // Not public API. A failed delivery says where it happened in its own message, because many
+    // programs print no sources.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn __at(mut self, place: impl fmt::Display) -> Self {
+        self.0.cause.message = format!("{place}: {}", self.0.cause.message);
+        self
+    }
+
     pub(crate) fn from_parts(
         message: String,
         causes: Vec<String>,

@@ -96,7 +96,9 @@ impl Remote {
         }
         match self.send(method, args) {
             // With no list of methods, asking is the only way to know.
-            Err(error) if self.listed.is_none() && error.code() == Some(code::UNKNOWN_METHOD) => None,
+            Err(error) if self.listed.is_none() && error.code() == Some(code::UNKNOWN_METHOD) => {
+                None
+            }
             result => Some(result.map_err(decode_error)),
         }
     }
@@ -109,7 +111,7 @@ impl Remote {
             .and_then(|()| self.transport.call(method, &request))
             .and_then(|reply| {
                 let result = self.encoding.decode(PhantomData::<Whole<T>>, &reply);
-                result.map_err(|error| error.context("the result does not fit the interface"))
+                result.map_err(|error| error.__at("the result does not fit the interface"))
             });
         result.map(|whole| whole.0).map_err(|error| self.locate(error, method))
     }
@@ -120,8 +122,6 @@ impl Remote {
         if !error.is_delivery() {
             return error;
         }
-        let details = error.details();
-        let message = format!("calling `{method}` of `{}`: {error}", self.name);
-        Error::from_parts(message, details.causes, details.code, details.data)
+        error.__at(format_args!("calling `{method}` of `{}`", self.name))
     }
 }

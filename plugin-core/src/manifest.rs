@@ -76,7 +76,7 @@ impl Manifest {
             Delivery::Library
         };
         if let Some(feature) = list(document, "requires")?.first() {
-            let message = format!("it requires {feature}, which this host lacks; upgrade the host");
+            let message = format!("it requires {feature}, which this host lacks");
             return Err(Error::coded(code::INCOMPATIBLE, message));
         }
         let entries = list(document, "plugins")?;
@@ -127,10 +127,7 @@ fn check_version(document: &Value, field: &str, what: &str, ours: u64) -> Result
         Some(theirs) if theirs == ours => Ok(()),
         Some(theirs) => Err(Error::coded(
             code::INCOMPATIBLE,
-            format!(
-                "it uses {what} version {theirs}, and this host knows version {ours}; \
-                 upgrade the host, or use a build of the plugin made for it"
-            ),
+            format!("it uses {what} version {theirs}, and this host knows version {ours}"),
         )),
     }
 }

@@ -69,7 +69,11 @@ pub struct PluginInfo {
     version: String,
     #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "String::is_empty")]
     command: String,
-    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "std::ops::Not::not")]
+    #[serde(
+        default,
+        deserialize_with = "null_as_empty",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
     built_in: bool,
 }
 

@@ -52,7 +52,8 @@ impl Name {
         } else if text.trim().is_empty() {
             Err(Error::coded(code::INVALID, "a name can't be empty"))
         } else if text.chars().any(is_unprintable) {
-            let message = format!("`{}` has a control character, which no name has", Printable(text));
+            let message =
+                format!("`{}` has a control character, which no name has", Printable(text));
             Err(Error::coded(code::INVALID, message))
         } else {
             Ok(())

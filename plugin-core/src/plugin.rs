@@ -79,17 +79,21 @@ pub struct Descriptor {
 
 /// Makes a plugin that takes a configuration.
 pub fn configured<P: Configure>(json: &str, context: &Context) -> Result<P> {
+    P::configure(read_config(json)?, context)
+}
+
+/// Reads a configuration, where `null` also stands for `{}`.
+pub fn read_config<C: DeserializeOwned>(json: &str) -> Result<C> {
     let mut config = serde_json::from_str(json);
     if config.is_err() && json == "null" {
         config = serde_json::from_str("{}");
     }
-    let config = config.map_err(|error| {
+    config.map_err(|error| {
         // The position is in JSON that the user never saw.
         let position = format!(" at line {} column {}", error.line(), error.column());
         let cause = error.to_string().replace(&position, "");
         Error::coded(code::CONFIG, format!("the configuration does not fit: {cause}"))
-    })?;
-    P::configure(config, context)
+    })
 }
 
 /// Makes a plugin that takes none.

@@ -19,7 +19,11 @@ pub struct Spec {
     kind: Kind,
     #[serde(default, deserialize_with = "version")]
     version: Option<(Version, Cow<'static, str>)>,
-    #[serde(alias = "interface-version", alias = "interface_version", deserialize_with = "interface")]
+    #[serde(
+        alias = "interface-version",
+        alias = "interface_version",
+        deserialize_with = "interface"
+    )]
     interface: Option<Version>,
     #[serde(default, deserialize_with = "null_as_empty")]
     description: Cow<'static, str>,

@@ -35,3 +35,21 @@ impl<T: fmt::Display> fmt::Display for Printable<T> {
         Ok(())
     }
 }
+
+/// The text of a file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one.
+pub fn decode_text(bytes: &[u8]) -> crate::Result<String> {
+    let fault = |cause: String| crate::Error::coded(crate::code::INVALID, cause);
+    let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
+        String::from_utf16(&units).map_err(|_| fault("it is not valid UTF-16".into()))
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes)?,
+        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
+            let before = &bytes[..error.utf8_error().valid_up_to()];
+            fault(format!("line {} is not UTF-8", before.split(|&byte| byte == b'\n').count()))
+        })?,
+    };
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}

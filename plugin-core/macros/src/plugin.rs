@@ -71,7 +71,10 @@ pub(crate) fn expand(item: &DeriveInput) -> Result<TokenStream> {
         return Err(Error::new_spanned(&item.generics, message));
     }
     let name = options.name.ok_or_else(|| {
-        Error::new(ident.span(), "give the plugin a name: `#[plugin(name = \"example.io/memory\")]`")
+        Error::new(
+            ident.span(),
+            "give the plugin a name: `#[plugin(name = \"example.io/memory\")]`",
+        )
     })?;
 
     let krate = options.krate.unwrap_or_else(|| parse_quote!(::plugin_core));

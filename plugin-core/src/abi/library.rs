@@ -22,7 +22,11 @@ unsafe impl Sync for Library {}
 
 impl Library {
     /// `create` must forward to [`Library::create`].
-    pub const fn new(exports: &'static [Export], manifest: &'static [u8], create: CreateFn) -> Self {
+    pub const fn new(
+        exports: &'static [Export],
+        manifest: &'static [u8],
+        create: CreateFn,
+    ) -> Self {
         let table = PluginTable {
             size: size_of::<PluginTable>(),
             abi: ABI,
@@ -57,7 +61,8 @@ impl Library {
         let create = || {
             // SAFETY: the caller vouches for `request`.
             let request = serde_json::from_slice(unsafe { request.get() });
-            let request: Create<'_> = request.map_err(|error| Error::coded(code::PROTOCOL, error))?;
+            let request: Create<'_> =
+                request.map_err(|error| Error::coded(code::PROTOCOL, error))?;
             let instance = request.instance;
             let object = export::create(self.exports, &request, move |level, text| {
                 if let Some(log) = self.log.get() {

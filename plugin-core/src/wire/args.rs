@@ -130,7 +130,12 @@ pub trait Slots<'de>: Sized {
 impl<'de> Slots<'de> for () {
     type Partial = ();
 
-    fn fill<A: MapAccess<'de>>((): &mut (), _: &[&str], _: &str, map: &mut A) -> Result<(), A::Error> {
+    fn fill<A: MapAccess<'de>>(
+        (): &mut (),
+        _: &[&str],
+        _: &str,
+        map: &mut A,
+    ) -> Result<(), A::Error> {
         map.next_value::<IgnoredAny>().map(drop)
     }
 

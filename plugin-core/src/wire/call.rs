@@ -70,7 +70,7 @@ fn encode_error<E: Serialize + 'static>(error: E) -> Error {
     }
     match serde_json::to_value(&error) {
         Ok(data) => Error::from_parts(data.to_string(), Vec::new(), None, Some(data)),
-        Err(cause) => Error::coded(code::ENCODING, cause).context("its error can't be encoded"),
+        Err(cause) => Error::coded(code::ENCODING, cause).__at("its error can't be encoded"),
     }
 }
 

@@ -130,7 +130,9 @@ impl Server {
     fn respond(&'static self, line: &[u8]) -> Option<Vec<u8>> {
         let message = match Message::parse(line) {
             Ok(message) => message?,
-            Err(error) => return Some(rpc::response(None, Err(&Error::coded(code::PROTOCOL, error)))),
+            Err(error) => {
+                return Some(rpc::response(None, Err(&Error::coded(code::PROTOCOL, error))));
+            }
         };
         let result = guard(|| self.run(message.method.as_deref().unwrap_or_default(), &message));
         let id = message.id.filter(|_| message.method.is_some())?;
@@ -161,7 +163,10 @@ impl Server {
             _ => {
                 let Target { instance, args } = message.params()?;
                 let object = lock(&self.instances).get(&instance).cloned().ok_or_else(|| {
-                    Error::coded(code::ENCODING, format!("no instance {instance}; `$create` it first"))
+                    Error::coded(
+                        code::ENCODING,
+                        format!("no instance {instance}; `$create` it first"),
+                    )
                 })?;
                 let args = args.map_or("{}", RawValue::get).as_bytes();
                 let mut output = Output::new(None);

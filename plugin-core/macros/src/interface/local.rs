@@ -18,7 +18,8 @@ use super::{cfgs, ends_in, methods};
 
 /// The items beside the trait, and the hidden members of `impl Interface`.
 pub(super) fn expand(item: &mut ItemTrait, krate: &Path) -> Result<(TokenStream, TokenStream)> {
-    let has_async_trait = item.attrs.iter().any(|attribute| ends_in(attribute.path(), "async_trait"));
+    let has_async_trait =
+        item.attrs.iter().any(|attribute| ends_in(attribute.path(), "async_trait"));
     let is_async = |method: &TraitItemFn| method.sig.asyncness.is_some() && !has_async_trait;
     let mut beside = TokenStream::new();
     if methods(item).any(is_async) {
@@ -35,8 +36,7 @@ pub(super) fn expand(item: &mut ItemTrait, krate: &Path) -> Result<(TokenStream,
         if is_async(method) {
             let output = output(&method.sig);
             method.sig.asyncness = None;
-            method.sig.output =
-                parse_quote!(-> impl ::core::future::Future<Output = #output> + ::core::marker::Send);
+            method.sig.output = parse_quote!(-> impl ::core::future::Future<Output = #output> + ::core::marker::Send);
             if let Some(body) = &mut method.default {
                 let statements = &body.stmts;
                 *body = parse_quote!({ async move { #(#statements)* } });
@@ -112,7 +112,8 @@ fn bridge(item: &ItemTrait, boxed: &Ident, krate: &Path) -> Result<TokenStream> 
         let (signature, args) = renamed(&method.sig);
         let this = signature.receiver().map(|receiver| receiver.self_token);
         if signature.asyncness.is_none() {
-            forwarded.push(quote!(#(#cfgs)* #signature { #interface::#ident(&**#this, #(#args),*) }));
+            forwarded
+                .push(quote!(#(#cfgs)* #signature { #interface::#ident(&**#this, #(#args),*) }));
             continue;
         }
         let hidden = format_ident!("__{}", ident.unraw());

@@ -41,7 +41,12 @@ impl Options {
             let message = "write `#[interface(kind = \"ObjectStore\", version = \"1.0.0\")]`";
             return Err(Error::new(Span::call_site(), message));
         };
-        Ok(Self { krate: krate.unwrap_or_else(|| parse_quote!(::plugin_core)), kind, version, local })
+        Ok(Self {
+            krate: krate.unwrap_or_else(|| parse_quote!(::plugin_core)),
+            kind,
+            version,
+            local,
+        })
     }
 }
 

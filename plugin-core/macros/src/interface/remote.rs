@@ -83,7 +83,10 @@ fn dispatch(method: &TraitItemFn, interface: &Ident, call: &Ident, krate: &Path)
     let names = args.iter().map(|(ident, _)| wire_name(ident));
     let names = quote!(&[#(#names),*]);
     let pattern = args.iter().rev().fold(quote!(()), |rest, (ident, _)| quote!((#ident, #rest)));
-    let types = args.iter().rev().fold(quote!(()), |rest, (_, Argument { held, .. })| quote!((#held, #rest)));
+    let types = args
+        .iter()
+        .rev()
+        .fold(quote!(()), |rest, (_, Argument { held, .. })| quote!((#held, #rest)));
     let passed = args.iter().map(|(_, argument)| &argument.passed);
     let decode = if args.iter().any(|(_, argument)| argument.nested) {
         let tree = Ident::new("tree", Span::mixed_site());

@@ -3,8 +3,8 @@
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{
-    Error, ItemTrait, Lifetime, ReceiverKind, Result, ReturnType, Signature, TraitItem, TraitItemFn,
-    Type, TypeParamBound,
+    Error, ItemTrait, Lifetime, ReceiverKind, Result, ReturnType, Signature, TraitItem,
+    TraitItemFn, Type, TypeParamBound,
 };
 
 use super::argument::ungroup;
@@ -32,19 +32,27 @@ impl Faults {
 pub(super) fn check(item: &ItemTrait, local: bool) -> Result<()> {
     let mut faults = Faults::default();
     if !item.generics.params.is_empty() {
-        faults.add(&item.generics, "an interface has one kind, so it can't be generic; use concrete types");
+        faults.add(
+            &item.generics,
+            "an interface has one kind, so it can't be generic; use concrete types",
+        );
     }
     for member in &item.items {
         match member {
             TraitItem::Fn(method) if !local => check_method(method, &mut faults),
             TraitItem::Fn(_) => {}
-            other => faults.add(other, "an interface is used as `dyn Trait`, so it has only methods"),
+            other => {
+                faults.add(other, "an interface is used as `dyn Trait`, so it has only methods")
+            }
         }
     }
     for bound in item.supertraits.iter().filter(|_| !local) {
         let is_free = ["Send", "Sync", "Debug"].iter().any(|name| is_bound(bound, name));
         if !is_free && !matches!(bound, TypeParamBound::Lifetime(_)) {
-            faults.add_or_local(bound, "a supertrait can't cross a boundary; repeat its methods here");
+            faults.add_or_local(
+                bound,
+                "a supertrait can't cross a boundary; repeat its methods here",
+            );
         }
     }
     faults.0.map_or(Ok(()), Err)
@@ -108,7 +116,9 @@ impl Visit<'_> for Types<'_> {
             Type::Reference(reference) if reference.mutability.is_some() => {
                 "`&mut` can't cross a boundary; return the new value"
             }
-            Type::Reference(reference) if reference.lifetime.as_ref().is_some_and(|l| l.ident != "_") => {
+            Type::Reference(reference)
+                if reference.lifetime.as_ref().is_some_and(|l| l.ident != "_") =>
+            {
                 "an argument lives for one call; drop the lifetime or take an owned type"
             }
             Type::ImplTrait(_) | Type::TraitObject(_) | Type::FnPtr(_) | Type::Ptr(_) => {

@@ -1,0 +1,355 @@
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+
+use plugin_core::{Interface, Kind, Level, Metadata, Name, Problem, Result, Spec};
+use plugin_resolve::{Chain, Key};
+
+use crate::entry::Loader;
+use crate::places::{Bearings, Origin, Place, absolute};
+use crate::settings::Settings;
+use crate::{
+    CommandStyle, Found, Home, Invocation, Limits, Registry, Setup, Source, command, scan,
+};
+
+/// Says what goes into a [`Registry`]. Sources rank in the order in which they are added, after the
+/// built-ins.
+///
+/// It reads no environment until asked to, and no file until [`build`](Self::build).
+#[derive(Clone)]
+#[must_use]
+pub struct Builder {
+    settings: Settings,
+    bearings: Bearings,
+    builtins: bool,
+    registered: Vec<(Spec, Loader)>,
+    places: Vec<Place>,
+    disabled: Vec<Key>,
+    /// The host's own mistakes, such as a malformed name.
+    problems: Vec<Problem>,
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("host", &self.settings.host).finish_non_exhaustive()
+    }
+}
+
+/// # Sources
+impl Builder {
+    pub(crate) fn new(host: String) -> Self {
+        Self {
+            settings: Settings { host, ..Settings::default() },
+            bearings: Bearings {
+                home: None,
+                project_file: "plugins.toml".into(),
+                project_root: None,
+            },
+            builtins: true,
+            registered: Vec::new(),
+            places: Vec::new(),
+            disabled: Vec::new(),
+            problems: Vec::new(),
+        }
+    }
+
+    fn place(mut self, place: Place) -> Self {
+        self.places.push(place);
+        self
+    }
+
+    /// Leaves out what [`builtin!`](crate::builtin) linked in.
+    pub fn without_builtins(self) -> Self {
+        Self { builtins: false, ..self }
+    }
+
+    /// Adds a plugin folder: its libraries, executables, sidecars and `HOST-*` commands, but not its
+    /// subfolders. A folder that does not exist is empty.
+    pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
+        self.place(Place::Dir(dir.into()))
+    }
+
+    /// Adds one library, executable, script or sidecar.
+    pub fn file(self, file: impl Into<PathBuf>) -> Self {
+        self.place(Place::File(file.into()))
+    }
+
+    /// Adds [`project_plugins`](Self::project_plugins), [`env_dirs`](Self::env_dirs),
+    /// [`user_plugins`](Self::user_plugins) and [`path_dirs`](Self::path_dirs).
+    pub fn standard_dirs(self) -> Self {
+        self.project_plugins().env_dirs().user_plugins().path_dirs()
+    }
+
+    /// Adds the plugins that were synced for the project round the current folder.
+    pub fn project_plugins(self) -> Self {
+        self.place(Place::Project)
+    }
+
+    /// Adds the folders in `$HOST_PLUGIN_PATH`, as in `$MYAPP_PLUGIN_PATH`.
+    pub fn env_dirs(self) -> Self {
+        self.place(Place::Variable)
+    }
+
+    /// Adds the plugins in the user's [`Home`].
+    pub fn user_plugins(self) -> Self {
+        self.place(Place::User)
+    }
+
+    /// Adds the `HOST-*` files on `PATH`. Relative entries are passed over.
+    pub fn path_dirs(self) -> Self {
+        self.place(Place::Path)
+    }
+
+    /// Adds a folder that is read like one on `PATH`.
+    pub fn bin_dir(self, dir: impl Into<PathBuf>) -> Self {
+        self.place(Place::BinDir(dir.into()))
+    }
+
+    /// Drops every folder added so far, standard or not, as `--dir` does.
+    pub fn without_dirs(mut self) -> Self {
+        self.places.retain(|place| matches!(place, Place::File(_) | Place::Custom(_)));
+        self
+    }
+
+    /// Adds a source of the host's own.
+    pub fn source(self, source: impl Source) -> Self {
+        self.place(Place::Custom(Arc::new(source)))
+    }
+
+    /// Adds a built-in that a closure makes. It wins over a linked one of the same name, so it can be
+    /// a test double.
+    ///
+    /// ```
+    /// # #[plugin_core::interface(kind = "Clock", version = "1.0.0")]
+    /// # pub trait Clock { fn now(&self) -> plugin_core::Result<u64>; }
+    /// struct Stopped(u64);
+    ///
+    /// impl Clock for Stopped {
+    ///     fn now(&self) -> plugin_core::Result<u64> {
+    ///         Ok(self.0)
+    ///     }
+    /// }
+    ///
+    /// # fn main() -> plugin_core::Result<()> {
+    /// let registry = plugin_registry::Registry::builder("myapp")
+    ///     .register::<dyn Clock>("stopped", |setup| Ok(Box::new(Stopped(setup.config()?))))
+    ///     .build();
+    /// assert_eq!(registry.load_with::<dyn Clock>("stopped", &7)?.now()?, 7);
+    /// # Ok(()) }
+    /// ```
+    pub fn register<T: Interface + ?Sized>(
+        mut self,
+        name: &str,
+        make: impl Fn(&Setup<'_>) -> Result<Box<T>> + Send + Sync + 'static,
+    ) -> Self {
+        match self.accept(name.parse()) {
+            Some(name) => self.register_spec(Spec::of::<T>(name), make),
+            None => self,
+        }
+    }
+
+    /// As [`register`](Self::register), with a version, `needs` or whatever else a [`Spec`] holds.
+    pub fn register_spec<T: Interface + ?Sized>(
+        mut self,
+        spec: Spec,
+        make: impl Fn(&Setup<'_>) -> Result<Box<T>> + Send + Sync + 'static,
+    ) -> Self {
+        self.registered.push((spec, Loader::object(make)));
+        self
+    }
+
+    /// Adds a built-in that stands for the keys in `members`, as in `"kustomize/v2,base/v4"`. It
+    /// expands in place in a chain.
+    pub fn bundle(mut self, spec: Spec, members: &str) -> Self {
+        if let Some(chain) = self.accept(members.parse::<Chain>()) {
+            let keys = chain.links().iter().map(|link| link.key().clone());
+            self.registered.push((spec, Loader::Bundle(keys.collect())));
+        }
+        self
+    }
+
+    /// Leaves out every plugin that `key` fits, built in or not.
+    pub fn disable(mut self, key: &str) -> Self {
+        let key = self.accept(key.parse());
+        self.disabled.extend(key);
+        self
+    }
+
+    fn accept<T>(&mut self, parsed: Result<T>) -> Option<T> {
+        let remedy = "correct it where the host builds its registry";
+        parsed.map_err(|error| self.problems.push(Problem::new(error, remedy))).ok()
+    }
+}
+
+/// # Settings
+impl Builder {
+    /// Sets the version that plugins see in their `Context`.
+    pub fn host_version(mut self, version: impl Into<String>) -> Self {
+        self.settings.version = Some(version.into());
+        self
+    }
+
+    /// Sets the limits.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.settings.limits = limits;
+        self
+    }
+
+    /// Sets how command plugins are named and called.
+    pub fn command_style(mut self, style: CommandStyle) -> Self {
+        self.settings.style = style;
+        self
+    }
+
+    /// Loads libraries built with `panic = "abort"`, although a panic in one ends the host.
+    pub fn allow_panic_abort(mut self) -> Self {
+        self.settings.allow_abort = true;
+        self
+    }
+
+    /// Refuses plugins that any user can overwrite. Otherwise they only get a warning.
+    pub fn refuse_world_writable(mut self) -> Self {
+        self.settings.refuse_writable = true;
+        self
+    }
+
+    /// Sends plugins' log messages to `sink`, with the plugin's name. Otherwise warnings and errors go
+    /// to stderr. The sink must not call the plugin back.
+    pub fn log(mut self, sink: impl Fn(&str, Level, &str) + Send + Sync + 'static) -> Self {
+        self.settings.log = Some(Arc::new(sink));
+        self
+    }
+
+    /// Sends each line of an executable's stderr to `sink`, with the name of the plugin that started
+    /// it. Otherwise it passes through to the host's stderr as it comes.
+    pub fn stderr(mut self, sink: impl Fn(&str, &str) + Send + Sync + 'static) -> Self {
+        self.settings.stderr = Some(Arc::new(sink));
+        self
+    }
+
+    /// Lets `prepare` set the folder, environment and arguments of each executable and command, given
+    /// the plugin's name.
+    pub fn prepare_process(
+        mut self,
+        prepare: impl Fn(&str, &mut Command) + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.prepare.push(Arc::new(prepare));
+        self
+    }
+
+    /// Keeps the user's plugins in `home`, in place of the standard one.
+    pub fn home(mut self, home: Home) -> Self {
+        self.bearings.home = Some(home);
+        self
+    }
+
+    /// Sets the name of the file that marks a project, in place of `plugins.toml`.
+    pub fn project_file(mut self, name: impl Into<String>) -> Self {
+        self.bearings.project_file = name.into();
+        self
+    }
+
+    /// Sets the project's folder, in place of walking up from the current one.
+    pub fn project_root(mut self, root: impl Into<PathBuf>) -> Self {
+        self.bearings.project_root = Some(root.into());
+        self
+    }
+}
+
+/// # Results
+impl Builder {
+    /// Reads every source. What goes wrong is kept in [`Registry::problems`].
+    #[must_use]
+    pub fn build(&self) -> Registry {
+        let mut found = self.start();
+        for (spec, loader) in &self.registered {
+            found.add(spec.clone(), Origin::Builtin, loader.clone());
+        }
+        found.rank += 1;
+        if self.builtins {
+            found.entries.reserve(plugin_builtin_marker::builtins().count());
+            for builtin in plugin_builtin_marker::builtins() {
+                found.add(builtin.spec(), Origin::Builtin, Loader::Linked(builtin.__export()));
+            }
+        }
+        for place in &self.places {
+            found.rank += 1;
+            match place {
+                Place::File(file) => scan::named_file(&mut found, &absolute(file), Origin::File),
+                Place::Custom(source) => source.discover(&mut found),
+                _ => {}
+            }
+            for (folder, origin) in place.folders(&self.settings.host, &self.bearings) {
+                scan::folder(&mut found, &folder, origin);
+                found.rank += 1;
+            }
+        }
+        if !self.disabled.is_empty() {
+            found.entries.retain(|entry| !self.is_disabled(entry));
+        }
+        Registry::new(found)
+    }
+
+    /// The command plugin that `args`, the words after the host's name, would run. It looks up that
+    /// name and reads no folder. Ask only for words that are not the host's own commands.
+    #[must_use]
+    pub fn find_command(&self, args: &[OsString]) -> Option<Invocation> {
+        let folders = self.folders();
+        let is_allowed = |name: &Name| {
+            !self.is_disabled(&plugin_core::PluginInfo::new(name.as_str(), Kind::COMMAND.as_str()))
+        };
+        command::find(&self.settings, &folders, args, is_allowed)
+    }
+
+    /// Every folder that would be read, in order.
+    #[must_use]
+    pub fn folders(&self) -> Vec<(PathBuf, Origin)> {
+        self.places
+            .iter()
+            .flat_map(|place| place.folders(&self.settings.host, &self.bearings))
+            .collect()
+    }
+
+    // Not public API: what `plugin-install` and `plugin-cli` need to agree with the registry.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn __facts(&self) -> Facts {
+        Facts {
+            host: self.settings.host.clone(),
+            home: self.bearings.home(&self.settings.host),
+            project_file: self.bearings.project_file.clone(),
+            project_root: self.bearings.project_root(),
+            style: self.settings.style,
+            limits: self.settings.limits,
+        }
+    }
+
+    fn is_disabled(&self, plugin: &impl Metadata) -> bool {
+        self.disabled.iter().any(|key| key.fits(plugin))
+    }
+
+    fn start(&self) -> Found {
+        Found {
+            settings: Arc::new(self.settings.clone()),
+            entries: Vec::new(),
+            problems: self.problems.clone(),
+            rank: 0,
+            seen: HashSet::new(),
+        }
+    }
+}
+
+// Not public API.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct Facts {
+    pub host: String,
+    pub home: Result<Home>,
+    pub project_file: String,
+    pub project_root: Option<PathBuf>,
+    pub style: CommandStyle,
+    pub limits: Limits,
+}

@@ -1,0 +1,124 @@
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use plugin_core::{Error, Name, code};
+
+use crate::settings::Settings;
+use crate::{Origin, scan};
+
+/// How `myapp foo bar` finds and calls a command plugin.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CommandStyle {
+    /// It runs `myapp-foo bar`.
+    #[default]
+    Git,
+    /// It runs `myapp-foo foo bar`.
+    Cargo,
+    /// It runs `myapp-foo-bar`, or else `myapp-foo bar`. A `-` within a word is `_` in the file's name.
+    Kubectl,
+}
+
+impl CommandStyle {
+    /// The file, less any extension, of the command that a user types as `name`.
+    ///
+    /// ```
+    /// use plugin_registry::CommandStyle;
+    ///
+    /// assert_eq!(CommandStyle::Git.file_name("git", "a-b"), "git-a-b");
+    /// assert_eq!(CommandStyle::Kubectl.file_name("kubectl", "a-b c"), "kubectl-a_b-c");
+    /// ```
+    pub fn file_name(self, host: &str, name: &str) -> String {
+        match self {
+            Self::Kubectl => format!("{host}-{}", name.replace('-', "_").replace(' ', "-")),
+            Self::Git | Self::Cargo => format!("{host}-{name}"),
+        }
+    }
+
+    /// What a user types for the file `HOST-rest`.
+    pub(crate) fn typed_name(self, rest: &str) -> String {
+        match self {
+            Self::Kubectl => rest.replace('-', " ").replace('_', "-"),
+            Self::Git | Self::Cargo => rest.into(),
+        }
+    }
+}
+
+/// A command plugin, ready to run with the user's arguments.
+#[derive(Debug)]
+pub struct Invocation {
+    name: Name,
+    command: Command,
+}
+
+impl Invocation {
+    /// The words that picked it, as [`Registry::entries`](crate::Registry::entries) lists them.
+    pub fn name(&self) -> &str {
+        self.name.as_str()
+    }
+
+    /// Its file.
+    pub fn path(&self) -> &Path {
+        Path::new(self.command.get_program())
+    }
+
+    /// The process to start, for a host that wants to go on afterwards.
+    pub fn into_command(self) -> Command {
+        self.command
+    }
+
+    /// Becomes the command, so that signals and the exit status are its own. On Windows, waits for it
+    /// and exits with its status. It returns only if the command can't be started.
+    pub fn exec(mut self) -> Error {
+        #[cfg(unix)]
+        let error = std::os::unix::process::CommandExt::exec(&mut self.command);
+        #[cfg(not(unix))]
+        let error = match self.command.status() {
+            Ok(status) => std::process::exit(status.code().unwrap_or(1)),
+            Err(error) => error,
+        };
+        let cause = crate::process::start_failure(self.path(), &error);
+        Error::coded(code::LOAD, format!("can't run {}: {cause}", self.path().display()))
+    }
+}
+
+/// No file's name is longer than this.
+const NAME_MAX: usize = 255;
+
+pub(crate) fn find(
+    settings: &Settings,
+    folders: &[(PathBuf, Origin)],
+    args: &[OsString],
+    is_allowed: impl Fn(&Name) -> bool,
+) -> Option<Invocation> {
+    let style = settings.style;
+    let is_word =
+        |word: &&str| !word.starts_with('-') && !word.contains(['/', '\\']) && !word.is_empty();
+    let words = args.iter().map_while(|arg| arg.to_str().filter(is_word));
+    let words: Vec<_> =
+        words.take(if style == CommandStyle::Kubectl { NAME_MAX / 2 } else { 1 }).collect();
+    // The longest name wins, wherever on the path it is.
+    (1..=words.len()).rev().find_map(|used| {
+        let rest = match style {
+            CommandStyle::Kubectl => words[..used]
+                .iter()
+                .map(|word| word.replace('-', "_"))
+                .collect::<Vec<_>>()
+                .join("-"),
+            CommandStyle::Git | CommandStyle::Cargo => words[0].to_owned(),
+        };
+        let name = Name::foreign(style.typed_name(&rest)).ok().filter(&is_allowed)?;
+        let file = format!("{}-{rest}", settings.host);
+        let mut paths = folders.iter().flat_map(|(folder, _)| {
+            scan::PROGRAM_SUFFIXES.iter().map(|suffix| folder.join(format!("{file}{suffix}")))
+        });
+        let mut command = Command::new(paths.find(|path| scan::is_command(path, settings))?);
+        if style == CommandStyle::Cargo {
+            command.arg(&args[0]);
+        }
+        settings.prepare(name.as_str(), &mut command);
+        command.args(&args[used..]);
+        Some(Invocation { name, command })
+    })
+}

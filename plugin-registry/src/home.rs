@@ -1,0 +1,70 @@
+use std::env;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use plugin_core::{Error, Kind, Result};
+
+/// Where a user's plugins for one host are kept.
+///
+/// It is `$PLUGCTL_HOME/HOST` if that variable is set. Otherwise it is `HOST` in the user's data
+/// folder: `$XDG_DATA_HOME`, `~/.local/share`, or `%APPDATA%` on Windows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// The standard home of `host`.
+    ///
+    /// # Errors
+    /// If `host` is not one word, or the user has no home folder.
+    pub fn of(host: &str) -> Result<Self> {
+        // The grammar of a kind is that of a safe folder name.
+        if host.parse::<Kind>().is_err() {
+            let host = plugin_core::Printable(host);
+            return Err(Error::new(format!("`{host}` is not a host's name, which is one word")));
+        }
+        let root = match env::var_os("PLUGCTL_HOME").filter(|root| !root.is_empty()) {
+            Some(root) => PathBuf::from(root),
+            None => etcetera::choose_base_strategy()
+                .map_err(|_| Error::new("there is no home folder; set PLUGCTL_HOME"))?
+                .data_dir(),
+        };
+        Ok(Self::at(root.join(host)))
+    }
+
+    /// A home in a folder of the caller's choice.
+    pub fn at(root: impl Into<PathBuf>) -> Self {
+        let root = root.into();
+        Self(std::path::absolute(&root).unwrap_or(root))
+    }
+
+    /// The folder itself.
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    /// The folder of the user's libraries and executables.
+    pub fn plugins(&self) -> PathBuf {
+        self.0.join("plugins")
+    }
+
+    /// The folder of the user's commands.
+    pub fn bin(&self) -> PathBuf {
+        self.0.join("bin")
+    }
+
+    /// The folder of the plugins that were synced for the project at `root`.
+    ///
+    /// It is outside the project, so that a cloned repository can't bring plugins along.
+    pub fn project(&self, root: &Path) -> PathBuf {
+        let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
+        // FNV-1a, written out because stored folders depend on it never changing.
+        let hash = root
+            .as_os_str()
+            .as_encoded_bytes()
+            .iter()
+            .fold(0x6c62_272e_07bb_0142_62b8_2175_6295_c58d_u128, |hash, &byte| {
+                (hash ^ u128::from(byte)).wrapping_mul((1 << 88) + 0x13b)
+            });
+        self.0.join("plugin-store").join("projects").join(format!("{hash:032x}"))
+    }
+}

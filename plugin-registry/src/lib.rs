@@ -1,0 +1,62 @@
+//! Finds, lists and loads a host's plugins: built-ins, shared libraries, executables and commands.
+//!
+//! ```
+//! #[plugin_core::interface(kind = "Greeter", version = "1.0.0")]
+//! pub trait Greeter {
+//!     fn greet(&self, name: &str) -> plugin_core::Result<String>;
+//! }
+//!
+//! #[derive(Default, plugin_core::Plugin)]
+//! #[plugin(name = "example.io/english")]
+//! struct English;
+//!
+//! impl Greeter for English {
+//!     fn greet(&self, name: &str) -> plugin_core::Result<String> {
+//!         Ok(format!("hello, {name}"))
+//!     }
+//! }
+//!
+//! plugin_registry::builtin!(English as Greeter);
+//!
+//! fn main() -> plugin_core::Result<()> {
+//!     let registry = plugin_registry::Registry::builder("myapp").dir("plugins").build();
+//!     for problem in registry.problems() {
+//!         eprintln!("warning: {problem:#}");
+//!     }
+//!     // The same line loads a library or starts a process.
+//!     let greeter = registry.load::<dyn Greeter>("english")?;
+//!     assert_eq!(greeter.greet("Ada")?, "hello, Ada");
+//!     Ok(())
+//! }
+//! ```
+//!
+//! Building a [`Registry`] reads files and runs none of them. A bad file becomes a [`Problem`] and
+//! hides no other. A plugin is opened at its first `load`, and then runs with the host's rights.
+
+mod abi;
+mod builder;
+mod command;
+mod entry;
+mod home;
+mod limits;
+mod places;
+mod process;
+mod registry;
+mod scan;
+mod settings;
+mod source;
+
+pub use plugin_builtin_marker::builtin;
+pub use plugin_core::{Instance, Problem};
+pub use plugin_resolve::{Chain, Key, Link};
+
+pub use crate::builder::Builder;
+#[doc(hidden)]
+pub use crate::builder::Facts as __Facts;
+pub use crate::command::{CommandStyle, Invocation};
+pub use crate::entry::Entry;
+pub use crate::home::Home;
+pub use crate::limits::Limits;
+pub use crate::places::Origin;
+pub use crate::registry::{Loaded, Registry};
+pub use crate::source::{Found, Setup, Source};

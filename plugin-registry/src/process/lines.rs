@@ -1,0 +1,62 @@
+//! Cuts a plugin's stdout into lines, in bounded memory.
+
+use std::io::BufRead;
+use std::time::Instant;
+
+use super::system::{Flow, Outlet};
+
+pub(super) enum Next {
+    Line(Vec<u8>),
+    /// The start of a line that can't be a message. A prompt may never get its line break.
+    Garbage(Vec<u8>),
+    TooLong,
+    Late,
+    End,
+}
+
+pub(super) struct Lines {
+    stdout: Outlet,
+    partial: Vec<u8>,
+    limit: usize,
+}
+
+impl Lines {
+    pub(super) fn new(stdout: Outlet, limit: usize) -> Self {
+        Self { stdout, partial: Vec::new(), limit }
+    }
+
+    /// Whether a line may be waiting that the pipe no longer signals.
+    pub(super) fn has_buffered(&self) -> bool {
+        self.stdout.has_buffered()
+    }
+
+    pub(super) fn next(&mut self, deadline: Option<Instant>) -> Next {
+        loop {
+            let mut bytes = match self.stdout.fill(deadline) {
+                Flow::Data(bytes) => bytes,
+                Flow::Late => return Next::Late,
+                Flow::End => return Next::End,
+            };
+            let is_first = self.partial.is_empty();
+            // Doubling must not overshoot the limit by much.
+            if self.partial.capacity() - self.partial.len() < bytes.len()
+                && self.partial.len() > self.limit / 2
+            {
+                self.partial.reserve_exact(self.limit - self.partial.len() + bytes.len());
+            }
+            let taken = bytes.read_until(b'\n', &mut self.partial).unwrap_or_default();
+            self.stdout.consume(taken);
+            if self.partial.len() > self.limit {
+                self.partial = Vec::new();
+                return Next::TooLong;
+            } else if self.partial.ends_with(b"\n") {
+                return Next::Line(std::mem::take(&mut self.partial));
+            } else if is_first && !matches!(self.partial.trim_ascii_start(), [] | [b'{' | 0xef, ..])
+            {
+                return Next::Garbage(std::mem::take(&mut self.partial));
+            } else if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Next::Late;
+            }
+        }
+    }
+}

@@ -1,0 +1,301 @@
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use plugin_core::{Error, Instance, Interface, Level, Metadata, PluginInfo, Problem, Result, code};
+use plugin_resolve::{Candidate, Chain, Index, Key, Order};
+use serde::Serialize;
+
+use crate::settings::Settings;
+use crate::{Builder, Entry, Found};
+
+/// A snapshot of a host's plugins. To see changes, build another.
+///
+/// Clones share the snapshot, and its running processes.
+#[derive(Clone)]
+pub struct Registry(Arc<Inner>);
+
+struct Inner {
+    index: Index<Entry>,
+    settings: Arc<Settings>,
+    found_problems: Vec<Problem>,
+    /// Those and the duplicates, which most programs never ask for.
+    problems: OnceLock<Vec<Problem>>,
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Registry")
+            .field("entries", &self.entries())
+            .field("problems", &self.problems())
+            .finish()
+    }
+}
+
+impl Registry {
+    /// Starts a registry for the host called `host`, which is also the prefix of its commands.
+    pub fn builder(host: impl Into<String>) -> Builder {
+        Builder::new(host.into())
+    }
+
+    pub(crate) fn new(found: Found) -> Self {
+        let Found { settings, entries, problems, .. } = found;
+        let index = Index::new(entries);
+        Self(Arc::new(Inner {
+            index,
+            settings,
+            found_problems: problems,
+            problems: OnceLock::new(),
+        }))
+    }
+
+    /// Every plugin, shadowed or not, in the order of their sources.
+    pub fn entries(&self) -> &[Entry] {
+        self.0.index.plugins()
+    }
+
+    /// The list for a server to publish: each kind, name and version once, by kind and then name.
+    pub fn infos(&self) -> Vec<PluginInfo> {
+        let mut entries: Vec<_> = self.entries().iter().collect();
+        entries.sort_by(|a, b| identity(a).cmp(&identity(b)));
+        entries.dedup_by(|a, b| identity(a) == identity(b));
+        entries.into_iter().map(PluginInfo::of).collect()
+    }
+
+    /// What is wrong with the files and folders that were read.
+    pub fn problems(&self) -> &[Problem] {
+        self.0.problems.get_or_init(|| {
+            self.0.found_problems.iter().cloned().chain(duplicates(self.entries())).collect()
+        })
+    }
+
+    /// The one plugin that `key` picks among all kinds, if there is one.
+    #[inline]
+    pub fn get(&self, key: &str) -> Option<&Entry> {
+        self.0.index.get(key)
+    }
+
+    /// The plugin that [`load`](Self::load) would open.
+    ///
+    /// # Errors
+    /// If none fits, or several do.
+    pub fn find<T: Interface + ?Sized>(&self, key: &str) -> Result<&Entry> {
+        let key = self.key(key)?;
+        self.0
+            .index
+            .find(&key, Entry::implements::<T>)
+            .map_err(|error| self.explain::<T>(&key, error))
+    }
+
+    /// The plugin that `key` picks among those that `accept` lets in, such as those of one kind.
+    ///
+    /// # Errors
+    /// If none fits, or several do.
+    pub fn find_where(&self, key: &str, accept: impl Fn(&Entry) -> bool) -> Result<&Entry> {
+        self.0.index.find(&self.key(key)?, accept).map_err(|error| self.mention_problems(error))
+    }
+
+    /// The plugin that wins when `entry`, one of this registry's, is asked for by its kind and name.
+    pub fn shadowed_by(&self, entry: &Entry) -> Option<&Entry> {
+        self.0.index.shadowed_by(entry)
+    }
+
+    /// Makes an instance of the plugin that `key` picks. Its library or process is opened at the first
+    /// load, and shared by later ones.
+    ///
+    /// # Errors
+    /// If no plugin or several fit, if it can't be opened, or if its constructor fails.
+    pub fn load<T: Interface + ?Sized>(&self, key: &str) -> Result<Instance<T>> {
+        self.find::<T>(key)?.load()
+    }
+
+    /// As [`load`](Self::load), with a configuration. It goes through serde for built-ins too.
+    ///
+    /// # Errors
+    /// As [`load`](Self::load).
+    pub fn load_with<T: Interface + ?Sized>(
+        &self,
+        key: &str,
+        config: &(impl Serialize + ?Sized),
+    ) -> Result<Instance<T>> {
+        self.find::<T>(key)?.load_with(config)
+    }
+
+    /// Loads every plugin of the interface, beside those that failed. `needs`, `before` and `after` set
+    /// the order, and ties go by name.
+    pub fn load_all<T: Interface + ?Sized>(&self) -> Loaded<T> {
+        let index = &self.0.index;
+        let misfits = self.entries().iter().filter(|entry| {
+            let fitting = || index.find(&Key::any(entry.name()), Entry::implements::<T>);
+            entry.kind() == T::KIND && !entry.implements::<T>() && fitting().is_err()
+        });
+        let mut failed: Vec<_> = misfits.map(|entry| (entry, entry.mismatch::<T>())).collect();
+        let mut instances: Vec<(&Entry, Instance<T>)> = Vec::new();
+        // A failure may take away what a later plugin needs, so the order is then made again.
+        let order = loop {
+            let is_sound = |entry: &Entry| failed.iter().all(|(bad, _)| bad.name() != entry.name());
+            let order = index.all(|entry| entry.implements::<T>() && is_sound(entry));
+            let failure = order.steps().iter().map(|step| step.plugin()).find_map(|entry| {
+                let is_new = instances.iter().all(|(loaded, _)| !std::ptr::eq(*loaded, entry));
+                let loaded = is_new
+                    .then(|| entry.instantiate(&()).map(|made| instances.push((entry, made))));
+                Some((entry, loaded?.err()?))
+            });
+            match failure {
+                Some(failure) => failed.push(failure),
+                None => break order,
+            }
+        };
+        self.warn(&order);
+        failed.extend(order.failed().iter().cloned());
+        let instance = |entry| instances.iter().find(|(loaded, _)| std::ptr::eq(*loaded, entry));
+        Loaded {
+            instances: order
+                .steps()
+                .iter()
+                .filter_map(|step| Some(instance(step.plugin())?.1.clone()))
+                .collect(),
+            failed: failed
+                .into_iter()
+                .map(|(entry, error)| (PluginInfo::of(entry), error))
+                .collect(),
+        }
+    }
+
+    /// Loads a chain such as `go/v4,multicluster-runtime/v1-alpha`, in order. Warnings go to the log.
+    ///
+    /// # Errors
+    /// If a link is missing, repeated, misplaced or cyclic, before any plugin runs; or as
+    /// [`load`](Self::load).
+    pub fn chain<T: Interface + ?Sized>(&self, keys: &str) -> Result<Vec<Instance<T>>> {
+        self.chain_with(&keys.parse()?)
+    }
+
+    /// As [`chain`](Self::chain), for links with a configuration, wishes, or leave to be absent.
+    ///
+    /// # Errors
+    /// As [`chain`](Self::chain).
+    pub fn chain_with<T: Interface + ?Sized>(&self, chain: &Chain) -> Result<Vec<Instance<T>>> {
+        let order = self.0.index.chain(chain, Entry::implements::<T>).map_err(|error| {
+            let is_missing = |key: &&Key| self.0.index.find(key, Entry::implements::<T>).is_err();
+            match chain.links().iter().map(|link| link.key()).find(is_missing) {
+                Some(key) => self.explain::<T>(key, error),
+                None => error,
+            }
+        })?;
+        self.warn(&order);
+        order.steps().iter().map(|step| step.plugin().instantiate(step.config())).collect()
+    }
+
+    fn warn(&self, order: &Order<'_, Entry>) {
+        let context = self.0.settings.context(&self.0.settings.host);
+        order.warnings().iter().for_each(|warning| context.log(Level::Warn, warning));
+    }
+
+    fn key(&self, text: &str) -> Result<Key> {
+        self.0.index.key(text, self.0.settings.limits.key)
+    }
+
+    /// Says why a plugin that the user can see was not found.
+    fn explain<T: Interface + ?Sized>(&self, key: &Key, error: Error) -> Error {
+        let fitting = self.0.index.fitting(key);
+        match fitting.iter().min_by_key(|entry| entry.kind() != T::KIND) {
+            Some(entry) if error.code() == Some(code::NOT_FOUND) && !entry.implements::<T>() => {
+                entry.mismatch::<T>()
+            }
+            _ => self.mention_problems(error),
+        }
+    }
+
+    fn mention_problems(&self, error: Error) -> Error {
+        let broken = self.0.found_problems.iter().filter(|problem| !problem.is_warning());
+        let broken: Vec<_> = broken.take(3).map(|problem| format!("\n  {problem:#}")).collect();
+        if broken.is_empty() || error.code() != Some(code::NOT_FOUND) {
+            return error;
+        }
+        Error::coded(
+            code::NOT_FOUND,
+            format!("{error}\nit may be in what could not be read:{}", broken.concat()),
+        )
+    }
+}
+
+fn identity(entry: &Entry) -> (&str, &str, Option<&plugin_core::Version>) {
+    (entry.kind(), entry.name(), entry.spec().version())
+}
+
+/// Between sources, one plugin shadows another by design. Within one, the winner is an accident.
+fn duplicates(entries: &[Entry]) -> Vec<Problem> {
+    let mut first = HashMap::new();
+    let mut problems = Vec::new();
+    for entry in entries {
+        let major = entry.spec().interface().map(|version| version.major);
+        let winner = *first.entry((entry.source(), identity(entry), major)).or_insert(entry);
+        let target = |entry: &Entry| entry.path()?.canonicalize().ok();
+        let is_link = || {
+            winner.path() != entry.path()
+                && target(winner).is_some()
+                && target(winner) == target(entry)
+        };
+        if std::ptr::eq(winner, entry) || is_link() {
+            continue;
+        }
+        let (name, kind) = (entry.name(), entry.kind());
+        let version = entry.version().map(|version| format!(" {version}")).unwrap_or_default();
+        let place = winner.command().unwrap_or("the host");
+        let cause =
+            format!("`{name}`{version} ({kind}) is a duplicate, shadowed by the one in {place}");
+        let problem = Problem::new(cause, "remove one, or give it another name or version");
+        problems.push(match entry.path() {
+            Some(path) => problem.with_path(path),
+            None => problem,
+        });
+    }
+    problems
+}
+
+/// What [`Registry::load_all`] gives: the instances, beside the plugins that failed.
+#[must_use]
+pub struct Loaded<T: ?Sized> {
+    instances: Vec<Instance<T>>,
+    failed: Vec<(PluginInfo, Error)>,
+}
+
+impl<T: ?Sized> Loaded<T> {
+    /// The instances, in order.
+    pub fn instances(&self) -> &[Instance<T>] {
+        &self.instances
+    }
+
+    /// The plugins that could not be loaded, and why.
+    pub fn failed(&self) -> &[(PluginInfo, Error)] {
+        &self.failed
+    }
+}
+
+impl<T: ?Sized> IntoIterator for Loaded<T> {
+    type Item = Instance<T>;
+    type IntoIter = std::vec::IntoIter<Instance<T>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.instances.into_iter()
+    }
+}
+
+impl<'a, T: ?Sized> IntoIterator for &'a Loaded<T> {
+    type Item = &'a Instance<T>;
+    type IntoIter = std::slice::Iter<'a, Instance<T>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.instances.iter()
+    }
+}
+
+impl<T: ?Sized> fmt::Debug for Loaded<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loaded")
+            .field("instances", &self.instances)
+            .field("failed", &self.failed)
+            .finish()
+    }
+}

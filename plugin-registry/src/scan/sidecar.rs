@@ -1,0 +1,175 @@
+//! `<file stem>.plugin.toml`: the manifest of a script.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use plugin_core::__private::{decode_text, rpc::PROTOCOL};
+use plugin_core::{Manifest, Problem};
+use serde_json::{Map, Value, json};
+
+use super::file::{is_executable, sidecar_of};
+use super::{Listed, manifest_problem, manifest_warnings};
+use crate::entry::Loader;
+use crate::limits::too_large;
+use crate::process::Executable;
+use crate::settings::Settings;
+
+pub(super) const SUFFIX: &str = ".plugin.toml";
+
+const KEYS: &str = "manifest protocol requires command plugins name kind interface interface-version \
+                    interface_version version description methods stateless deprecated needs before after";
+
+pub(super) fn is_one(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(SUFFIX.as_bytes())
+}
+
+fn malformed(cause: impl std::fmt::Display) -> Problem {
+    Problem::new(
+        cause,
+        r#"write it as `name = "memory"`, `kind = "ObjectStore"`, `interface = "1.0.0"`"#,
+    )
+}
+
+pub(super) fn read(path: &Path, settings: &Settings) -> Result<Listed, Problem> {
+    let mut table = read_table(path, settings.limits.manifest)?;
+    let unknown = table.keys().filter(|key| !KEYS.split_whitespace().any(|known| known == *key));
+    let unknown: Vec<_> = unknown.cloned().collect();
+    let command = table.remove("command").map(words).transpose()?;
+
+    // The plugin's fields stand at the top, unless the script holds several.
+    let plugins = table.remove("plugins").unwrap_or_else(|| json!([table]));
+    table.entry("manifest").or_insert(1.into());
+    table.entry("protocol").or_insert(PROTOCOL.into());
+    table.insert("plugins".into(), plugins);
+    let manifest = Manifest::from_value(&table.into()).map_err(|error| match error.code() {
+        Some(plugin_core::code::INVALID) => malformed(error),
+        _ => manifest_problem(&error),
+    })?;
+    let mut warnings = manifest_warnings(&manifest, settings);
+    for key in unknown.iter().filter(|_| !manifest.claims_builtin()) {
+        let remedy = match plugin_resolve::suggest(key, KEYS.split_whitespace()).first() {
+            Some(known) => format!("did you mean `{known}`?"),
+            None => "take it out".into(),
+        };
+        warnings.push(Problem::warning(
+            format!("the key `{key}` means nothing, and is ignored"),
+            remedy,
+        ));
+    }
+
+    // An installed script is a link to its sidecar, and stays beside the link's target.
+    let start = |sidecar: &Path| Start::beside(sidecar, command.as_deref());
+    let target = path.canonicalize().ok().filter(|_| path.is_symlink());
+    let Start { program, args, script } = match (start(path), target) {
+        (Ok(here), _) if here.script.is_some() => here,
+        (_, Some(target)) => start(&target)?,
+        (here, None) => here?,
+    };
+    let own = script.iter().filter(|script| sidecar_of(script).as_deref() == Some(path));
+    Ok(Listed {
+        files: [path.to_owned()].into_iter().chain(own.cloned()).collect(),
+        command: script.unwrap_or_else(|| path.to_owned()),
+        specs: manifest.plugins().to_vec(),
+        loader: Loader::Executable(Arc::new(Executable::new(
+            program,
+            args,
+            manifest.plugins().to_vec(),
+        ))),
+        warnings,
+    })
+}
+
+fn read_table(path: &Path, limit: usize) -> Result<Map<String, Value>, Problem> {
+    let mut bytes = Vec::new();
+    let read = File::open(path)
+        .and_then(|file| file.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes));
+    read.map_err(|error| {
+        Problem::new(format!("it can't be read: {error}"), "check its permissions")
+    })?;
+    if bytes.len() > limit {
+        return Err(manifest_problem(&too_large("it", limit)));
+    }
+    let text = decode_text(&bytes).map_err(|error| Problem::new(error, "save it as UTF-8"))?;
+    toml::from_str(&text).map_err(|error| {
+        let before = text.get(..error.span().unwrap_or_default().start).unwrap_or_default();
+        malformed(format_args!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+    })
+}
+
+fn words(command: Value) -> Result<Vec<String>, Problem> {
+    let words = match command {
+        Value::String(line) if !line.contains(['"', '\'']) => {
+            line.split_whitespace().map(Into::into).collect()
+        }
+        other => serde_json::from_value::<Vec<String>>(other).unwrap_or_default(),
+    };
+    let remedy = r#"write a list, as in `command = ["python3", "memory.py"]`"#;
+    if words.is_empty() {
+        Err(Problem::new("`command` is not a list of words", remedy))
+    } else {
+        Ok(words)
+    }
+}
+
+struct Start {
+    program: PathBuf,
+    args: Vec<OsString>,
+    script: Option<PathBuf>,
+}
+
+impl Start {
+    fn beside(sidecar: &Path, command: Option<&[String]>) -> Result<Self, Problem> {
+        let dir = sidecar.parent().unwrap_or(sidecar);
+        let Some([program, args @ ..]) = command else {
+            let script = only_script(sidecar, dir)?;
+            return Ok(Self { program: script.clone(), args: Vec::new(), script: Some(script) });
+        };
+        // The process runs in the host's folder, so files beside the sidecar need their full path.
+        let beside = |word: &str| {
+            Some(dir.join(word).components().collect::<PathBuf>()).filter(|file| file.is_file())
+        };
+        let own = beside(program).filter(|_| Path::new(program).is_relative());
+        let files: Vec<_> =
+            args.iter().map(|arg| beside(arg).filter(|_| arg.contains(['.', '/']))).collect();
+        let in_folder = files.iter().flatten().find(|file| file.starts_with(dir));
+        Ok(Self {
+            script: own.clone().or(in_folder.cloned()),
+            program: own.unwrap_or_else(|| {
+                if program.contains('/') { dir.join(program) } else { program.into() }
+            }),
+            args: files
+                .into_iter()
+                .zip(args)
+                .map(|(file, arg)| file.map_or(arg.into(), Into::into))
+                .collect(),
+        })
+    }
+}
+
+fn only_script(sidecar: &Path, dir: &Path) -> Result<PathBuf, Problem> {
+    let files = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut named: Vec<_> = files
+        .filter(|file| sidecar_of(file).as_deref() == Some(sidecar) && file.is_file())
+        .collect();
+    named.sort();
+    let runs = |file: &&PathBuf| fs::metadata(file).is_ok_and(|about| is_executable(file, &about));
+    let name = |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    match (&named.iter().filter(runs).collect::<Vec<_>>()[..], named.first()) {
+        ([script], _) => Ok((*script).clone()),
+        ([], None) => Err(Problem::new(
+            "no script of that name is beside it",
+            "add the script, or give `command`",
+        )),
+        ([], Some(script)) => Err(Problem::new(
+            format!("{} is not executable", name(script)),
+            "run `chmod +x` on it, or give `command`",
+        )),
+        ([a, b, ..], _) => Err(Problem::new(
+            format!("both {} and {} fit it", name(a), name(b)),
+            "say which with `command`",
+        )),
+    }
+}

@@ -1,0 +1,3 @@
+//! The resolver's tests.
+
+mod corpus;
