@@ -13,6 +13,8 @@ pub mod code {
     pub const NOT_FOUND: &str = "plugin.not-found";
     /// Several plugins fit the key.
     pub const AMBIGUOUS: &str = "plugin.ambiguous";
+    /// The name is that of a built-in, which nothing can remove or replace.
+    pub const BUILTIN: &str = "plugin.builtin";
     /// A name, key, manifest or chain is malformed.
     pub const INVALID: &str = "plugin.invalid";
     /// The plugin is made for another interface, ABI, protocol or platform.

@@ -83,6 +83,7 @@ mod name;
 mod plugin;
 mod problem;
 mod spec;
+mod style;
 mod text;
 mod transport;
 mod wire;
@@ -101,6 +102,7 @@ pub use crate::name::{Kind, Name};
 pub use crate::plugin::{Configure, Plugin};
 pub use crate::problem::Problem;
 pub use crate::spec::{Method, Spec};
+pub use crate::style::CommandStyle;
 pub use crate::text::Printable;
 pub use crate::transport::{Encoding, Transport};
 

@@ -2,48 +2,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use plugin_core::{Error, Name, code};
+use plugin_core::{CommandStyle, Error, Name, code};
 
 use crate::settings::Settings;
 use crate::{Origin, scan};
-
-/// How `myapp foo bar` finds and calls a command plugin.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum CommandStyle {
-    /// It runs `myapp-foo bar`.
-    #[default]
-    Git,
-    /// It runs `myapp-foo foo bar`.
-    Cargo,
-    /// It runs `myapp-foo-bar`, or else `myapp-foo bar`. A `-` within a word is `_` in the file's name.
-    Kubectl,
-}
-
-impl CommandStyle {
-    /// The file, less any extension, of the command that a user types as `name`.
-    ///
-    /// ```
-    /// use plugin_registry::CommandStyle;
-    ///
-    /// assert_eq!(CommandStyle::Git.file_name("git", "a-b"), "git-a-b");
-    /// assert_eq!(CommandStyle::Kubectl.file_name("kubectl", "a-b c"), "kubectl-a_b-c");
-    /// ```
-    pub fn file_name(self, host: &str, name: &str) -> String {
-        match self {
-            Self::Kubectl => format!("{host}-{}", name.replace('-', "_").replace(' ', "-")),
-            Self::Git | Self::Cargo => format!("{host}-{name}"),
-        }
-    }
-
-    /// What a user types for the file `HOST-rest`.
-    pub(crate) fn typed_name(self, rest: &str) -> String {
-        match self {
-            Self::Kubectl => rest.replace('-', " ").replace('_', "-"),
-            Self::Git | Self::Cargo => rest.into(),
-        }
-    }
-}
 
 /// A command plugin, ready to run with the user's arguments.
 #[derive(Debug)]
@@ -106,7 +68,7 @@ pub(crate) fn find(
                 .map(|word| word.replace('-', "_"))
                 .collect::<Vec<_>>()
                 .join("-"),
-            CommandStyle::Git | CommandStyle::Cargo => words[0].to_owned(),
+            _ => words[0].to_owned(),
         };
         let name = Name::foreign(style.typed_name(&rest)).ok().filter(&is_allowed)?;
         let file = format!("{}-{rest}", settings.host);

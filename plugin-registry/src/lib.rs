@@ -47,13 +47,13 @@ mod settings;
 mod source;
 
 pub use plugin_builtin_marker::builtin;
-pub use plugin_core::{Instance, Problem};
+pub use plugin_core::{CommandStyle, Instance, Problem};
 pub use plugin_resolve::{Chain, Key, Link};
 
 pub use crate::builder::Builder;
 #[doc(hidden)]
 pub use crate::builder::Facts as __Facts;
-pub use crate::command::{CommandStyle, Invocation};
+pub use crate::command::Invocation;
 pub use crate::entry::Entry;
 pub use crate::home::Home;
 pub use crate::limits::Limits;

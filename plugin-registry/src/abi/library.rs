@@ -79,8 +79,8 @@ impl LibraryFile {
         let request = Create::json(number, spec, setup.config, setup.context);
         lock(&LOGS).insert(number, setup.context.clone());
         let mut handle = ptr::null_mut();
-        // SAFETY: `create` is the library's, and gets the request and reply that the ABI asks for.
         let made = collect(limit, |reply| {
+            // SAFETY: `create` is the library's, and gets the request and reply that the ABI asks for.
             handle = unsafe { (functions.create)(Slice::new(&request), reply) }
         });
         made.inspect_err(|_| drop(lock(&LOGS).remove(&number)))?;

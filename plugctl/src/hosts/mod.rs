@@ -1,0 +1,9 @@
+//! The hosts that are built in.
+
+mod cargo;
+mod kubectl;
+mod program;
+
+use plugin_host::Host;
+
+plugin_registry::builtin!(cargo::Cargo as Host, kubectl::Kubectl as Host);

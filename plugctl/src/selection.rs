@@ -1,0 +1,118 @@
+//! Which host the command line is about. A host declares flags, so this is read before the rest.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use plugin_cli::Plugins;
+use plugin_core::{Error, Metadata, Result, code};
+use plugin_host::Host;
+use plugin_registry::{Builder, Home, Origin, Registry};
+
+/// The commands that work on a host that has no plugin yet.
+const STARTERS: &[&str] = &["add", "index", "search", "sync", "describe", "completions", "help"];
+
+/// The rest of plugctl's own commands. Any other word starts a command plugin's arguments.
+const OTHERS: &[&str] =
+    &["get", "list", "remove", "resolve", "call", "doctor", "upgrade", "rollback"];
+
+/// plugctl's flags that take no value.
+const SWITCHES: &[&str] = &["--dry-run", "--yes", "-y", "--force"];
+
+#[derive(Default)]
+pub(crate) struct Selection {
+    host: Option<String>,
+    dirs: Vec<PathBuf>,
+    needs_plugins: bool,
+}
+
+impl Selection {
+    pub(crate) fn read(args: &[OsString]) -> Self {
+        let mut selection = Self { needs_plugins: true, ..Self::default() };
+        let (mut has_command, mut after_flag) = (false, false);
+        let mut args = args.iter().skip(1);
+        while let Some(arg) = args.next() {
+            let text = arg.to_string_lossy();
+            let (flag, value) =
+                text.split_once('=').map_or((&*text, None), |(flag, value)| (flag, Some(value)));
+            let mut value = || value.map(OsString::from).or_else(|| args.next().cloned());
+            match flag {
+                "--" => break,
+                "--host" => selection.host = value().map(|name| name.to_string_lossy().into()),
+                "--dir" => selection.dirs.extend(value().map(PathBuf::from)),
+                "--kind" | "--output" | "-o" => drop(value()),
+                "--help" | "-h" | "--version" | "-V" | "--from" => selection.needs_plugins = false,
+                _ if text.starts_with('-') => {
+                    after_flag = !text.contains('=') && !SWITCHES.contains(&flag);
+                    continue;
+                }
+                _ if has_command => {}
+                _ if STARTERS.contains(&flag) => {
+                    (has_command, selection.needs_plugins) = (true, false)
+                }
+                _ if OTHERS.contains(&flag) => has_command = true,
+                // It may be the value of a flag that the host has yet to declare.
+                _ if after_flag => {}
+                _ => break,
+            }
+            after_flag = false;
+        }
+        selection
+    }
+
+    pub(crate) fn open(&self) -> Result<Plugins> {
+        let own = Registry::builder("plugctl").host_version(env!("CARGO_PKG_VERSION"));
+        let Some(name) = self.host.as_deref().filter(|name| *name != "plugctl") else {
+            return Ok(Plugins::new(own.standard_dirs()));
+        };
+        // Nothing displaces a built-in, so those need no folder read.
+        if let Ok(builtin) = own.build().find::<dyn Host>(name) {
+            return Plugins::of_host(builtin.load()?);
+        }
+        let hosts = self.dirs.iter().fold(own, Builder::dir).standard_dirs().build();
+        match hosts.find::<dyn Host>(name) {
+            Ok(host) => Plugins::of_host(host.load()?),
+            Err(error) if hosts.find_where(name, |entry| entry.kind() == "Host").is_ok() => {
+                Err(error)
+            }
+            Err(error) if error.code() == Some(code::AMBIGUOUS) => Err(error),
+            Err(_) => self.app(name, &hosts),
+        }
+    }
+
+    /// Any other name is an app that keeps its plugins in the standard folders.
+    fn app(&self, name: &str, hosts: &Registry) -> Result<Plugins> {
+        let home = Home::of(name).map_err(|error| error.with_code(code::INVALID))?;
+        let app = Registry::builder(name).without_builtins().standard_dirs();
+        let has_folder = || {
+            home.root().join("plugin-store").exists()
+                || app
+                    .folders()
+                    .iter()
+                    .any(|(folder, origin)| *origin != Origin::Path && folder.exists())
+        };
+        if !self.needs_plugins
+            || !self.dirs.is_empty()
+            || has_folder()
+            || !app.build().entries().is_empty()
+        {
+            return Ok(Plugins::new(app));
+        }
+        let mut known: Vec<_> = hosts
+            .entries()
+            .iter()
+            .filter(|entry| entry.kind() == "Host")
+            .map(Metadata::name)
+            .collect();
+        known.sort_unstable();
+        known.dedup();
+        let mut message = format!(
+            "`{name}` is no known host, and has no plugin folder or plugin; the known hosts are {}",
+            known.join(", "),
+        );
+        if let Some(close) = plugin_resolve::suggest(name, known).first() {
+            message += &format!("\nhelp: did you mean `{close}`?");
+        }
+        hosts.problems().iter().for_each(|problem| message += &format!("\nnote: {problem:#}"));
+        Err(Error::coded(code::NOT_FOUND, message))
+    }
+}

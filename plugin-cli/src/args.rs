@@ -1,0 +1,187 @@
+//! The command line, as clap sees it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, Subcommand, ValueEnum, value_parser};
+use plugin_core::Printable;
+use plugin_host::{Flag, Request};
+
+use crate::console;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Table,
+    Json,
+    Yaml,
+    Name,
+}
+
+#[derive(Clone, Debug, Default, Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct Options {
+    /// Only plugins of this kind
+    #[arg(long, global = true, value_name = "KIND")]
+    pub(crate) kind: Option<String>,
+    /// The form of the result
+    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "table")]
+    pub(crate) output: Format,
+    /// Say what would change, and change nothing
+    #[arg(long, global = true)]
+    pub(crate) dry_run: bool,
+    /// Go on past warnings without asking
+    #[arg(short, long, global = true)]
+    pub(crate) yes: bool,
+    /// Go on past blockers
+    #[arg(long, global = true)]
+    pub(crate) force: bool,
+}
+
+#[derive(Debug, Args)]
+#[group(required = true, multiple = false)]
+pub(crate) struct Query {
+    /// A plugin's name, or the name, image or path of what holds it
+    pub(crate) query: Option<String>,
+    /// The exact name of a container, package or file
+    #[arg(long, value_name = "NAME")]
+    pub(crate) container: Option<String>,
+    /// An exact image reference or path
+    #[arg(long, value_name = "IMAGE")]
+    pub(crate) image: Option<String>,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Action {
+    /// List plugins
+    #[command(visible_alias = "list")]
+    Get {
+        /// Only the plugins with this name
+        name: Option<String>,
+    },
+    /// Show all that is known of a plugin
+    Describe {
+        /// The plugin's name
+        name: String,
+    },
+    /// Remove a plugin by the name that `get` shows
+    Remove(Query),
+    /// Say what `remove` would match, and by which rule
+    Resolve {
+        #[command(flatten)]
+        query: Query,
+        /// Read plugins and artifacts from this JSON file, or from stdin with `-`
+        #[arg(long, value_name = "FILE")]
+        from: Option<PathBuf>,
+    },
+    /// Call a method of a library or executable plugin
+    Call {
+        /// The plugin's name
+        name: String,
+        /// The method, as `describe` lists it
+        method: String,
+        /// The arguments as an object by name, or `-` to read them from stdin
+        #[arg(value_name = "JSON")]
+        args: Option<String>,
+        /// The plugin's configuration
+        #[arg(long, value_name = "JSON")]
+        config: Option<String>,
+    },
+    /// Show every problem with its remedy
+    Doctor {
+        /// Also open each library and start each executable, which runs their code
+        #[arg(long)]
+        load: bool,
+    },
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    #[command(external_subcommand)]
+    Run(Vec<OsString>),
+}
+
+/// Adds the subcommands, their flags and the host's flags to `command`.
+pub(crate) fn augment(command: Command, flags: &[Flag]) -> Command {
+    let about = command.get_about().cloned();
+    let mut command = with_dir(Action::augment_subcommands(Options::augment_args(command)));
+    command = about.into_iter().fold(command, Command::about);
+    for flag in flags {
+        match host_flag(&command, flag) {
+            Some(arg) => command = command.arg(arg),
+            None => console::warning(format_args!(
+                "the host's flag `--{}` is malformed or taken",
+                flag.long
+            )),
+        }
+    }
+    command.subcommand_required(true).arg_required_else_help(true)
+}
+
+/// clap would drop the outer values of a global flag that is also given further in.
+fn with_dir(command: Command) -> Command {
+    let dir = Arg::new("dir")
+        .long("dir")
+        .value_name("DIR")
+        .value_parser(value_parser!(PathBuf))
+        .action(ArgAction::Append)
+        .help("A plugin folder, in place of the standard ones and PATH; repeatable");
+    command.arg(dir).mut_subcommands(with_dir)
+}
+
+pub(crate) fn dirs(matches: &ArgMatches) -> Vec<PathBuf> {
+    let levels =
+        std::iter::successors(Some(matches), |level| level.subcommand().map(|(_, inner)| inner));
+    levels.filter_map(|level| level.try_get_many("dir").ok()?).flatten().cloned().collect()
+}
+
+fn flag_id(flag: &Flag) -> String {
+    format!("host:{}", flag.long)
+}
+
+fn host_flag(command: &Command, flag: &Flag) -> Option<Arg> {
+    fn uses(command: &Command, is_it: &impl Fn(&Arg) -> bool) -> bool {
+        command.get_arguments().any(is_it)
+            || command.get_subcommands().any(|inner| uses(inner, is_it))
+    }
+
+    let long = flag.long.as_str();
+    let is_word = long.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && long.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    if !is_word
+        || ["help", "version"].contains(&long)
+        || uses(command, &|arg| arg.get_long() == Some(long))
+    {
+        return None;
+    }
+    let is_free = |short: &char| {
+        short.is_ascii_alphanumeric()
+            && !"hV".contains(*short)
+            && !uses(command, &|arg| arg.get_short() == Some(*short))
+    };
+    let arg = Arg::new(flag_id(flag))
+        .long(flag.long.clone())
+        .short(flag.short.filter(is_free))
+        .help(Printable(&flag.help).to_string())
+        .help_heading("Host options")
+        .global(true);
+    Some(match &flag.value_name {
+        Some(name) => arg
+            .value_name(Printable(name).to_string())
+            .default_values(flag.default.iter().map(|value| Printable(value).to_string())),
+        None => arg.action(ArgAction::SetTrue),
+    })
+}
+
+pub(crate) fn request(matches: &ArgMatches, flags: &[Flag]) -> Request {
+    flags.iter().fold(Request::default(), |request, flag| {
+        let value = match flag.value_name {
+            Some(_) => matches.try_get_one::<String>(&flag_id(flag)).ok().flatten().cloned(),
+            None => {
+                matches!(matches.try_get_one(&flag_id(flag)), Ok(Some(true))).then(|| "true".into())
+            }
+        };
+        value.into_iter().fold(request, |request, value| request.with_flag(&flag.long, value))
+    })
+}

@@ -1,0 +1,74 @@
+//! `call`.
+
+use std::io;
+
+use plugin_core::{Error, Metadata, code};
+use plugin_registry::Entry;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::Session;
+use crate::args::Format;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output;
+
+pub(super) fn run(
+    session: &Session<'_>,
+    name: &str,
+    method: &str,
+    args: Option<&str>,
+    config: Option<&str>,
+) -> Outcome {
+    let args = match args.unwrap_or("{}") {
+        "-" => io::read_to_string(io::stdin())
+            .map_err(Failure::usage)?
+            .trim_start_matches('\u{feff}')
+            .into(),
+        args => args.to_owned(),
+    };
+    let by_name: Map<String, Value> = serde_json::from_str(&args).map_err(|error| {
+        Failure::usage(format_args!("the arguments are not a JSON object: {error}"))
+            .help(r#"give them by name, as in '{"key": "a", "body": "aGk="}'; bytes are base64"#)
+    })?;
+    let config: &RawValue = serde_json::from_str(config.unwrap_or("null"))
+        .map_err(|error| Failure::usage(format_args!("`--config` is not JSON: {error}")))?;
+
+    let registry = session.target.folders("call")?.registry();
+    let signature = |entry: &Entry| {
+        entry.spec().methods().map(|all| all.iter().find(|m| m.name() == method).cloned())
+    };
+    // One name may serve several kinds, and then the method tells which is meant.
+    let entry = registry.find_where(name, |entry| session.wants(entry)).or_else(|error| {
+        let has_method =
+            |entry: &Entry| session.wants(entry) && !matches!(signature(entry), Some(None));
+        let is_kind_clash = |entry: &&Entry| {
+            registry.find_where(name, |other| other.kind() == entry.kind()).is_ok()
+        };
+        registry.find_where(name, has_method).ok().filter(is_kind_clash).ok_or(error)
+    });
+    let entry = entry.map_err(|error| match error.code() {
+        Some(code::INVALID | code::LIMIT) => Failure::usage(error),
+        _ => error.into(),
+    })?;
+    // A plugin passes over arguments that it does not know, which would hide a typing slip.
+    if let Some(Some(signature)) = signature(entry)
+        && let Some(unknown) = by_name.keys().find(|key| signature.args().all(|arg| arg != *key))
+        && signature.args().next().is_some()
+    {
+        return Err(Failure::usage(format_args!("`{signature}` has no argument `{unknown}`")));
+    }
+
+    let failed = |error: Error| {
+        let code = error.code().map(|code| format!(" [{code}]")).unwrap_or_default();
+        Failure::new(Exit::Failed, format_args!("{error:#}{code}"))
+    };
+    let instance = entry.connect(config).map_err(failed)?;
+    let result = instance.call(method, args.as_bytes()).map_err(failed)?;
+    let result: Value = serde_json::from_slice(&result).map_err(|error| {
+        failed(Error::coded(code::ENCODING, format!("the result is not JSON: {error}")))
+    })?;
+    output::data(
+        if session.options.output == Format::Yaml { Format::Yaml } else { Format::Json },
+        &result,
+    )
+}

@@ -1,0 +1,98 @@
+//! `get`.
+
+use plugin_core::{Metadata, Name, Problem};
+use plugin_host::{Listed, Listing};
+use plugin_resolve::{Key, suggest};
+
+use super::Session;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::target::is_command;
+use crate::{console, output};
+
+pub(super) fn run(session: &Session<'_>, name: Option<&str>) -> Outcome {
+    let listing = session.target.listing()?;
+    problems(&listing).iter().for_each(console::problem);
+    let mut plugins = match name {
+        Some(name) => named(session, &listing, name)?,
+        None => listing.plugins.iter().filter(|plugin| session.wants(plugin)).collect(),
+    };
+    plugins.retain(|plugin| !is_unreachable(plugin));
+    let infos: Vec<_> = plugins.iter().map(|plugin| &plugin.info).collect();
+    output::result(session.options.output, &infos, infos.iter().map(|info| info.name()), || {
+        let rows = infos.iter().map(|info| {
+            let (version, command) =
+                (info.version().unwrap_or_default(), info.command().unwrap_or_default());
+            [info.name(), info.kind(), version, &info.is_builtin().to_string(), command]
+                .map(Into::into)
+                .to_vec()
+        });
+        output::table(&["NAME", "KIND", "VERSION", "BUILTIN", "COMMAND"], rows)
+    })
+}
+
+/// A shadowed plugin of another version can still be asked for by that version.
+fn is_unreachable(plugin: &Listed) -> bool {
+    plugin
+        .shadowed_by
+        .as_ref()
+        .is_some_and(|winner| is_command(plugin) || winner.version() == plugin.version())
+}
+
+/// The listing's problems, and a warning for each shadowed plugin that has none yet.
+pub(super) fn problems(listing: &Listing) -> Vec<Problem> {
+    let mut problems = listing.problems.clone();
+    for plugin in &listing.plugins {
+        let Some(winner) = &plugin.shadowed_by else { continue };
+        let path = plugin.command().unwrap_or_default();
+        let is_told = |problem: &Problem| {
+            problem.cause().contains("shadowed")
+                && problem.path().is_some_and(|told| told == std::path::Path::new(path))
+        };
+        if listing.problems.iter().any(is_told) || plugin.is_builtin() {
+            continue;
+        }
+        let cause = format!(
+            "`{}` ({}) is shadowed by {}",
+            plugin.name(),
+            plugin.kind(),
+            whereabouts(winner)
+        );
+        let remedy = match plugin.version().filter(|_| !is_unreachable(plugin)) {
+            Some(version) => format!("ask for `{}@{version}` to use it", plugin.name()),
+            None => "remove or rename it".into(),
+        };
+        problems.push(Problem::warning(cause, remedy).with_path(path));
+    }
+    problems
+}
+
+/// A plugin, told apart from others of its name.
+pub(super) fn whereabouts(plugin: &impl Metadata) -> String {
+    let version = plugin.version().map(|version| format!(" {version}")).unwrap_or_default();
+    match plugin.command() {
+        _ if plugin.is_builtin() => format!("the built-in `{}`{version}", plugin.name()),
+        Some(command) => format!("`{}`{version} in {command}", plugin.name()),
+        None => format!("`{}`{version}", plugin.name()),
+    }
+}
+
+/// The plugins that `name` picks: by that very name, or else as a key.
+pub(super) fn named<'a>(
+    session: &Session<'_>,
+    listing: &'a Listing,
+    name: &str,
+) -> Outcome<Vec<&'a Listed>> {
+    Name::check(name, session.target.max_name_len()).map_err(Failure::usage)?;
+    let wanted = listing.plugins.iter().filter(|plugin| session.wants(plugin));
+    let mut found: Vec<_> = wanted.clone().filter(|plugin| plugin.name() == name).collect();
+    if let (true, Ok(key)) = (found.is_empty(), name.parse::<Key>()) {
+        found.extend(wanted.clone().filter(|plugin| key.fits(plugin)));
+    }
+    if found.is_empty() {
+        let failure = Failure::new(Exit::NoMatch, format_args!("no plugin is called `{name}`"));
+        return Err(failure
+            .suggest(&suggest(name, wanted.map(Listed::name)))
+            .help("`get` lists them all"));
+    }
+    Ok(found)
+}

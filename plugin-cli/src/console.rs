@@ -1,0 +1,53 @@
+//! Everything that goes to stderr, and questions. Text from plugins and users is escaped here.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use plugin_core::{Printable, Problem};
+
+use crate::output;
+
+fn say(label: &str, colour: AnsiColor, message: impl Display) {
+    let style = Style::new().bold().fg_color(Some(colour.into()));
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {:#}", Printable(message));
+}
+
+pub(crate) fn error(message: impl Display) {
+    say("error", AnsiColor::Red, message);
+}
+
+pub(crate) fn warning(message: impl Display) {
+    say("warning", AnsiColor::Yellow, message);
+}
+
+pub(crate) fn help(message: impl Display) {
+    say("help", AnsiColor::Cyan, message);
+}
+
+pub(crate) fn note(message: impl Display) {
+    say("note", AnsiColor::Green, message);
+}
+
+/// A problem does not stop a listing, so here it is a warning whatever its weight.
+pub(crate) fn problem(problem: &Problem) {
+    warning(Printable(format_args!("{problem:#}")));
+}
+
+pub(crate) fn indented(rows: &[Vec<String>]) {
+    for line in output::columns(rows) {
+        let _ = writeln!(io::stderr(), "  {line}");
+    }
+}
+
+pub(crate) fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Only a clear yes is a yes.
+pub(crate) fn ask(question: impl Display) -> bool {
+    let _ = write!(io::stderr(), "{} [y/N] ", Printable(question));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).is_ok()
+        && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+}

@@ -1,0 +1,32 @@
+//! The `plugin` subcommand for any clap CLI, and `myapp foo` for its command plugins.
+//!
+//! ```no_run
+//! use clap::Parser;
+//! use plugin_cli::Plugins;
+//! use plugin_registry::Registry;
+//!
+//! #[derive(Parser)]
+//! enum Cli {
+//!     Greet { name: String },
+//! }
+//!
+//! let builder = Registry::builder("myapp").standard_dirs();
+//! // Like `Cli::parse()`, but it also answers `myapp plugin …` and runs `myapp-foo`.
+//! let Cli::Greet { name } = Plugins::new(builder.clone()).parse();
+//! let registry = builder.build();
+//! ```
+//!
+//! `docs/command-line.md` lists the commands, their output and their exit codes.
+
+mod args;
+mod commands;
+mod console;
+mod failure;
+mod folders;
+mod mount;
+mod output;
+mod plugins;
+mod target;
+
+pub use crate::mount::PluginArgs;
+pub use crate::plugins::Plugins;

@@ -1,0 +1,64 @@
+use plugin_core::{Error, Kind, Metadata, Result};
+
+use crate::{About, Artifact, Change, Listing, Plan, Request};
+
+/// A program whose plugins can be listed, added and removed.
+///
+/// A host with a [`Layout`](crate::Layout) lists only its built-ins, and needs no other method.
+#[plugin_core::interface(kind = "Host", version = "1.0.0")]
+pub trait Host {
+    /// Its flags, its words, and where it keeps plugins. It must be quick, and work offline.
+    ///
+    /// # Errors
+    /// If the host can't be used at all.
+    fn about(&self) -> Result<About>;
+
+    /// Its plugins, in any order.
+    ///
+    /// # Errors
+    /// If they can't be listed. Artifacts can still be removed by their exact names.
+    fn plugins(&self, request: &Request) -> Result<Listing>;
+
+    /// What can be removed.
+    ///
+    /// # Errors
+    /// If that can't be listed.
+    fn artifacts(&self, _request: &Request) -> Result<Vec<Artifact>> {
+        Ok(Vec::new())
+    }
+
+    /// Says what a change would do, and changes nothing.
+    ///
+    /// # Errors
+    /// If the change can't be made, even by force.
+    fn plan(&self, _request: &Request, _change: &Change) -> Result<Plan> {
+        Err(Error::new("this host can only list its plugins"))
+    }
+
+    /// Carries out a plan.
+    ///
+    /// # Errors
+    /// With the code [`CONFLICT`](crate::CONFLICT) if its precondition no longer holds. The change is then
+    /// planned again.
+    fn apply(&self, _request: &Request, _plan: &Plan) -> Result<()> {
+        Err(Error::new("this host can only list its plugins"))
+    }
+
+    /// Which of these commands, as a user types them, the program takes for its own, so that no command
+    /// plugin of that name is run.
+    ///
+    /// # Errors
+    /// If the program can't be asked.
+    fn builtin_clashes(&self, request: &Request, commands: &[String]) -> Result<Vec<String>> {
+        let listing = self.plugins(request)?;
+        let is_builtin = |word: &str| {
+            let mut builtins = listing.plugins.iter().filter(|plugin| plugin.is_builtin());
+            builtins.any(|plugin| plugin.kind() == Kind::COMMAND.as_str() && plugin.name() == word)
+        };
+        Ok(commands
+            .iter()
+            .filter(|words| words.split(' ').next().is_some_and(is_builtin))
+            .cloned()
+            .collect())
+    }
+}
