@@ -1,0 +1,3 @@
+module example.io/memory
+
+go 1.22
