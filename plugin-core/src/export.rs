@@ -21,6 +21,19 @@ use crate::{Context, Encoding, Error, Interface, Method, Plugin, Result, Spec, T
 /// plugin_core::export_library!(English as Greeter);
 /// # fn main() {}
 /// ```
+///
+/// A `local` interface can't be exported:
+///
+/// ```compile_fail,E0080
+/// #[plugin_core::interface(kind = "Greeter", version = "1.0.0", local)]
+/// pub trait Greeter {}
+/// # #[derive(Default, plugin_core::Plugin)]
+/// # #[plugin(name = "english")]
+/// # pub struct English;
+/// # impl Greeter for English {}
+/// plugin_core::export_library!(English as Greeter);
+/// # fn main() {}
+/// ```
 #[macro_export]
 macro_rules! export_library {
     ($($plugin:ty as $interface:path),+ $(,)?) => {

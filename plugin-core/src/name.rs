@@ -19,6 +19,14 @@ use crate::{Error, Printable, Result, code};
 /// assert!("example/memory".parse::<Name>().is_err());
 /// assert!(Name::foreign("example/memory").is_ok());
 /// ```
+///
+/// The derive checks its name when it is compiled:
+///
+/// ```compile_fail,E0080
+/// #[derive(Default, plugin_core::Plugin)]
+/// #[plugin(name = "example/memory")]
+/// struct Memory;
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(Cow<'static, str>);

@@ -39,7 +39,8 @@ pub(crate) fn run_command(target: &Target<'_>, words: &[OsString], own: &Command
             .for_each(console::problem);
     }
     let own = own.get_subcommands().filter(|own| !own.is_hide_set()).map(Command::get_name);
-    let close = suggest(&typed, own.chain(registry.into_iter().flat_map(installed)));
+    let names = own.chain(registry.into_iter().flat_map(installed));
+    let close = suggest(&typed, names.filter(|name| *name != typed));
     let failure =
         Failure::usage(format_args!("`{typed}` is not a command, nor a command plugin of {host}"));
     Err(failure.suggest(&close).help("`--help` lists the commands"))

@@ -1,0 +1,9 @@
+//! What the end-to-end tests share: the built programs, a scratch folder, and a way to run things.
+
+mod built;
+mod run;
+mod sandbox;
+
+pub use crate::built::{binary, example, library, root, target};
+pub use crate::run::{Ran, Run, eventually, is_running};
+pub use crate::sandbox::Sandbox;

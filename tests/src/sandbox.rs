@@ -1,0 +1,119 @@
+use std::ffi::OsStr;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::{Ran, Run, binary, root};
+
+/// A scratch folder that is also the home and current folder of what runs in it. Its `bin` leads `PATH`.
+#[derive(Debug)]
+pub struct Sandbox {
+    _dir: TempDir,
+    root: PathBuf,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        let dir = TempDir::new().unwrap();
+        Self { root: dir.path().canonicalize().unwrap(), _dir: dir }
+    }
+}
+
+impl Sandbox {
+    /// An empty one.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The full path of `name`.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.root.join(name).components().collect()
+    }
+
+    /// The full path of `name`, with its folder made.
+    pub fn place(&self, name: impl AsRef<Path>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        path
+    }
+
+    /// Writes a file.
+    pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.place(name);
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// Reads a file.
+    pub fn read(&self, name: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Writes an executable shell script.
+    pub fn script(&self, name: impl AsRef<Path>, body: &str) -> PathBuf {
+        self.chmod(self.write(name, format!("#!/bin/sh\n{body}\n")), 0o755)
+    }
+
+    /// Copies a file in.
+    pub fn copy(&self, from: impl AsRef<Path>, name: &str) -> PathBuf {
+        let path = self.place(name);
+        fs::copy(from, &path).unwrap();
+        path
+    }
+
+    /// Makes a symbolic link.
+    pub fn link(&self, target: impl AsRef<Path>, name: &str) -> PathBuf {
+        let path = self.place(name);
+        std::os::unix::fs::symlink(target, &path).unwrap();
+        path
+    }
+
+    /// Sets a mode.
+    pub fn chmod(&self, name: impl AsRef<Path>, mode: u32) -> PathBuf {
+        let path = self.path(name);
+        fs::set_permissions(&path, Permissions::from_mode(mode)).unwrap();
+        path
+    }
+
+    /// Compiles `tests/fixtures/c/library.c` with this manifest and these arguments.
+    pub fn c_library(
+        &self,
+        name: &str,
+        manifest: Option<serde_json::Value>,
+        args: &[&str],
+    ) -> PathBuf {
+        let path = self.place(name);
+        let manifest = manifest.map(|manifest| {
+            format!("-DMANIFEST={}", serde_json::Value::from(manifest.to_string()))
+        });
+        let mut cc = Command::new("cc");
+        cc.current_dir(root())
+            .args(["-shared", "-fPIC", "-Idocs", "tests/fixtures/c/library.c", "-o"])
+            .arg(&path);
+        cc.args(manifest).args(args).run().ok();
+        path
+    }
+
+    /// A command that sees nothing of the user's own plugins.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(&self.root).env("HOME", &self.root);
+        command
+            .env("PLUGCTL_HOME", self.path("home"))
+            .env("PATH", format!("{}:/usr/bin:/bin", self.path("bin").display()));
+        command
+    }
+
+    /// Runs `plugctl` with the words of `line`.
+    pub fn plugctl(&self, line: &str) -> Ran {
+        self.command(binary("plugctl")).args(line.split_whitespace()).run()
+    }
+
+    /// Runs the example host with the words of `line`.
+    pub fn myapp(&self, line: &str) -> Ran {
+        self.command(binary("myapp")).args(line.split_whitespace()).run()
+    }
+}

@@ -1,0 +1,48 @@
+//! Tests of the whole workspace, on real libraries and processes.
+#![cfg(unix)]
+
+mod bad_libraries;
+mod bad_processes;
+mod cargo_host;
+mod command_line;
+mod commands;
+mod conformance;
+mod evolution;
+mod hosts;
+mod kubectl_host;
+mod processes;
+mod readme;
+mod sidecars;
+mod toolchains;
+mod values;
+
+use plugin_registry::{Builder, Registry};
+
+plugin_registry::builtin!(
+    memory::Memory as object_store::ObjectStore,
+    fixtures::probe::Stateful as fixtures::probe::Probe,
+    fixtures::greeter::v1_0::Old as fixtures::greeter::v1_0::Greeter,
+    fixtures::greeter::v1_1::New as fixtures::greeter::v1_1::Greeter,
+);
+
+/// A registry with none of the built-ins above, and no noise from plugins.
+fn external() -> Builder {
+    Registry::builder("myapp").without_builtins().stderr(|_, _| {})
+}
+
+/// Checks an error's code, and that its message has each of `words`.
+#[track_caller]
+fn assert_fails<T: std::fmt::Debug>(result: plugin_core::Result<T>, code: &str, words: &[&str]) {
+    let error = result.unwrap_err();
+    assert_eq!(error.code(), Some(code), "{error:?}");
+    words
+        .iter()
+        .for_each(|word| assert!(error.to_string().contains(word), "no `{word}` in: {error}"));
+}
+
+/// The manifest of a library with one `Probe` called `name`.
+fn manifest(name: &str) -> serde_json::Value {
+    serde_json::json!({"manifest": 1, "abi": 1, "plugins": [
+        {"name": name, "kind": "Probe", "version": "1.0.0", "interface": "1.0.0"},
+    ]})
+}

@@ -1,0 +1,84 @@
+//! Every kind of argument, result and error means the same in every delivery.
+
+use std::path::Path;
+
+use e2e::{example, library};
+use fixtures::probe::{Probe, Record, Refusal, Shape};
+use plugin_core::code;
+use plugin_registry::{Instance, Limits, Registry};
+
+use crate::{assert_fails, external};
+
+fn probes() -> [Instance<dyn Probe>; 3] {
+    [
+        Registry::builder("myapp"),
+        external().file(library("probe")),
+        external().file(example("probe_executable")),
+    ]
+    .map(|builder| builder.build().load("probe").unwrap())
+}
+
+#[test]
+fn structured_values() {
+    let record = Record {
+        body: vec![0, 255, 10].into(),
+        shapes: vec![Shape::Point, Shape::Circle(0.1 + 0.2), Shape::Box { width: 3 }],
+        by_number: [(7, "seven".into())].into(),
+        address: "2001:db8::1".parse().unwrap(),
+        extremes: (u64::MAX, i64::MIN, 2.225_073_858_507_201e-308),
+    };
+    for probe in probes() {
+        assert_eq!(probe.echo(&record).unwrap(), record);
+        assert_eq!(probe.reverse(vec![1, 2, 255]).unwrap(), [255, 2, 1]);
+    }
+}
+
+#[test]
+fn borrowed_values_with_escapes() {
+    for probe in probes() {
+        assert_eq!(
+            probe.join(&["a\"", "\n"], Some("\\"), Path::new("/é")).unwrap(),
+            "a\"\\\n in /é"
+        );
+        assert_eq!(probe.join(&["a", "b"], None, Path::new("")).unwrap(), "a+b in ");
+    }
+}
+
+#[test]
+fn errors_keep_their_type_and_code() {
+    for probe in probes() {
+        assert_eq!(probe.check(9).unwrap(), 9);
+        assert!(matches!(probe.check(10), Err(Refusal::TooBig { most: 9 })));
+        assert_fails(probe.read("/no/such/file".into()), "io.not-found", &["No such file"]);
+    }
+}
+
+#[test]
+fn a_failed_delivery_fits_a_typed_error() {
+    let [_, _, probe] = probes();
+    assert!(probe.exit(1).is_err());
+    assert!(
+        matches!(probe.check(1), Err(Refusal::Delivery(error)) if error.code() == Some(code::LOST))
+    );
+}
+
+#[test]
+fn messages_past_the_limit_are_refused_both_ways() {
+    for file in [library("probe"), example("probe_executable")] {
+        let registry =
+            external().file(file).limits(Limits::default().with_message_bytes(1 << 20)).build();
+        let probe = registry.load::<dyn Probe>("probe").unwrap();
+        assert_fails(probe.reverse(vec![0; 2 << 20]), code::LIMIT, &["request", "1 MiB"]);
+        assert_eq!(probe.count().unwrap(), 1, "a request that was never sent does no harm");
+        assert_fails(probe.zeros(2 << 20), code::LIMIT, &["reply", "1 MiB"]);
+    }
+}
+
+#[test]
+fn a_description_survives_the_manifest() {
+    let registry = external().file(library("probe")).build();
+    assert_eq!(
+        registry.get("stateless").unwrap().spec().description(),
+        "Says \"hi\" \\ \u{1b}[31m é"
+    );
+}
