@@ -56,8 +56,7 @@ impl Folders {
         let registry = self.registry();
         let mut groups = BTreeMap::new();
         for entry in registry.entries().iter().filter(|entry| !entry.is_builtin()) {
-            let Some(main) = entry.files().last().cloned().or(entry.command().map(Into::into))
-            else {
+            let Some(main) = entry.files().last().cloned() else {
                 continue;
             };
             let artifact = file_artifact(&main).with_commands(entry.command());

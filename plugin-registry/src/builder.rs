@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -119,7 +119,7 @@ impl Builder {
         self.place(Place::Custom(Arc::new(source)))
     }
 
-    /// Adds a built-in that a closure makes. It wins over a linked one of the same name, so it can be
+    /// Adds a built-in that a closure makes, under any name. It wins over a linked one of the same name, so it can be
     /// a test double.
     ///
     /// ```
@@ -145,7 +145,7 @@ impl Builder {
         name: &str,
         make: impl Fn(&Setup<'_>) -> Result<Box<T>> + Send + Sync + 'static,
     ) -> Self {
-        match self.accept(name.parse()) {
+        match self.accept(Name::foreign(name)) {
             Some(name) => self.register_spec(Spec::of::<T>(name), make),
             None => self,
         }
@@ -158,6 +158,20 @@ impl Builder {
         make: impl Fn(&Setup<'_>) -> Result<Box<T>> + Send + Sync + 'static,
     ) -> Self {
         self.registered.push((spec, Loader::object(make)));
+        self
+    }
+
+    /// Takes each `HOST-*` program that has no manifest for a plugin of the interface `T`, not for a
+    /// command. `wrap` is given its path, and speaks the protocol that such programs already have.
+    pub fn commands_as<T: Interface + ?Sized>(
+        mut self,
+        wrap: impl Fn(&Path, &Setup<'_>) -> Result<Box<T>> + Send + Sync + 'static,
+    ) -> Self {
+        let wrap = Arc::new(wrap);
+        self.settings.adapter = Some(Arc::new(move |name, path| {
+            let (wrap, path) = (Arc::clone(&wrap), path.to_owned());
+            (Spec::of::<T>(name), Loader::object(move |setup| wrap(&path, setup)))
+        }));
         self
     }
 
@@ -213,6 +227,13 @@ impl Builder {
     /// Refuses plugins that any user can overwrite. Otherwise they only get a warning.
     pub fn refuse_world_writable(mut self) -> Self {
         self.settings.refuse_writable = true;
+        self
+    }
+
+    /// Keeps executables in the host's process group, so that they can prompt on the terminal. They then
+    /// get Ctrl-C too, and killing one no longer kills its children.
+    pub fn share_terminal(mut self) -> Self {
+        self.settings.share_terminal = true;
         self
     }
 
@@ -297,7 +318,7 @@ impl Builder {
     /// name and reads no folder. Ask only for words that are not the host's own commands.
     #[must_use]
     pub fn find_command(&self, args: &[OsString]) -> Option<Invocation> {
-        let folders = self.folders();
+        let folders = if self.settings.adapter.is_some() { Vec::new() } else { self.folders() };
         let is_allowed = |name: &Name| {
             !self.is_disabled(&plugin_core::PluginInfo::new(name.as_str(), Kind::COMMAND.as_str()))
         };
@@ -325,6 +346,20 @@ impl Builder {
             style: self.settings.style,
             limits: self.settings.limits,
         }
+    }
+
+    // Not public API: the plugins in a file that is not installed yet. There are none in a command.
+    #[doc(hidden)]
+    pub fn __inspect(&self, path: &Path) -> Result<Vec<crate::Entry>, Problem> {
+        let mut found = self.start();
+        found.settings = Arc::new(Settings { adapter: None, ..self.settings.clone() });
+        scan::inspect(&mut found, path);
+        found.entries.retain(|entry| entry.delivery() != plugin_core::Delivery::Command);
+        found
+            .problems
+            .into_iter()
+            .find(|problem| !problem.is_warning())
+            .map_or(Ok(found.entries), Err)
     }
 
     fn is_disabled(&self, plugin: &impl Metadata) -> bool {

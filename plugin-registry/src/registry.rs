@@ -7,7 +7,7 @@ use plugin_resolve::{Candidate, Chain, Index, Key, Order};
 use serde::Serialize;
 
 use crate::settings::Settings;
-use crate::{Builder, Entry, Found};
+use crate::{Builder, Entry, Found, Loaded, Step};
 
 /// A snapshot of a host's plugins. To see changes, build another.
 ///
@@ -176,6 +176,17 @@ impl Registry {
     /// # Errors
     /// As [`chain`](Self::chain).
     pub fn chain_with<T: Interface + ?Sized>(&self, chain: &Chain) -> Result<Vec<Instance<T>>> {
+        self.steps(chain)?.iter().map(Step::load).collect()
+    }
+
+    /// Orders a chain and loads nothing, for a host that skips some links or stops at the first answer.
+    ///
+    /// # Errors
+    /// If a link is missing, repeated, misplaced or cyclic.
+    pub fn steps<'a, T: Interface + ?Sized>(
+        &'a self,
+        chain: &'a Chain,
+    ) -> Result<Vec<Step<'a, T>>> {
         let order = self.0.index.chain(chain, Entry::implements::<T>).map_err(|error| {
             let is_missing = |key: &&Key| self.0.index.find(key, Entry::implements::<T>).is_err();
             match chain.links().iter().map(|link| link.key()).find(is_missing) {
@@ -184,7 +195,11 @@ impl Registry {
             }
         })?;
         self.warn(&order);
-        order.steps().iter().map(|step| step.plugin().instantiate(step.config())).collect()
+        Ok(order
+            .steps()
+            .iter()
+            .filter_map(|step| Some(Step::new(step.plugin(), step.link()?)))
+            .collect())
     }
 
     fn warn(&self, order: &Order<'_, Entry>) {
@@ -252,50 +267,4 @@ fn duplicates(entries: &[Entry]) -> Vec<Problem> {
         });
     }
     problems
-}
-
-/// What [`Registry::load_all`] gives: the instances, beside the plugins that failed.
-#[must_use]
-pub struct Loaded<T: ?Sized> {
-    instances: Vec<Instance<T>>,
-    failed: Vec<(PluginInfo, Error)>,
-}
-
-impl<T: ?Sized> Loaded<T> {
-    /// The instances, in order.
-    pub fn instances(&self) -> &[Instance<T>] {
-        &self.instances
-    }
-
-    /// The plugins that could not be loaded, and why.
-    pub fn failed(&self) -> &[(PluginInfo, Error)] {
-        &self.failed
-    }
-}
-
-impl<T: ?Sized> IntoIterator for Loaded<T> {
-    type Item = Instance<T>;
-    type IntoIter = std::vec::IntoIter<Instance<T>>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.instances.into_iter()
-    }
-}
-
-impl<'a, T: ?Sized> IntoIterator for &'a Loaded<T> {
-    type Item = &'a Instance<T>;
-    type IntoIter = std::slice::Iter<'a, Instance<T>>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.instances.iter()
-    }
-}
-
-impl<T: ?Sized> fmt::Debug for Loaded<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Loaded")
-            .field("instances", &self.instances)
-            .field("failed", &self.failed)
-            .finish()
-    }
 }

@@ -1,17 +1,20 @@
 //! What a registry's entries share.
 
 use std::io::Write;
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use plugin_core::{Context, Level, Printable};
+use plugin_core::{Context, Level, Name, Printable, Spec};
 
+use crate::entry::Loader;
 use crate::{CommandStyle, Limits};
 
 pub(crate) type Log = dyn Fn(&str, Level, &str) + Send + Sync;
 pub(crate) type Stderr = dyn Fn(&str, &str) + Send + Sync;
 pub(crate) type Prepare = dyn Fn(&str, &mut Command) + Send + Sync;
+pub(crate) type Adapter = dyn Fn(Name, &Path) -> (Spec, Loader) + Send + Sync;
 
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
@@ -21,6 +24,8 @@ pub(crate) struct Settings {
     pub(crate) style: CommandStyle,
     pub(crate) allow_abort: bool,
     pub(crate) refuse_writable: bool,
+    pub(crate) share_terminal: bool,
+    pub(crate) adapter: Option<Arc<Adapter>>,
     pub(crate) log: Option<Arc<Log>>,
     pub(crate) stderr: Option<Arc<Stderr>>,
     pub(crate) prepare: Vec<Arc<Prepare>>,

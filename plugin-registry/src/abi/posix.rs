@@ -49,15 +49,17 @@ pub(crate) fn await_exit(pid: u32) -> bool {
     }
 }
 
-/// `pid` must be a child that leads a group and has not been reaped.
+/// `pid` must be a child that has not been reaped. If it leads no group, nothing happens.
 pub(crate) fn kill_group(pid: u32) {
     // SAFETY: `killpg` touches no memory.
     unsafe { libc::killpg(pid as libc::pid_t, libc::SIGKILL) };
 }
 
-/// Gives the child a group of its own and, on Linux, has it killed when the spawning thread ends.
-pub(crate) fn bind_to_host(command: &mut Command) {
-    command.process_group(0);
+/// On Linux, has the child killed when the spawning thread ends.
+pub(crate) fn bind_to_host(command: &mut Command, own_group: bool) {
+    if own_group {
+        command.process_group(0);
+    }
     #[cfg(any(target_os = "linux", target_os = "android"))]
     {
         let host = std::process::id();

@@ -11,7 +11,7 @@ use std::time::Duration;
 use plugin_core::Printable;
 
 use super::system::{self, Alarm, Flow, Inlet, Outlet};
-use crate::settings::{Stderr, lock};
+use crate::settings::{Settings, Stderr, lock};
 
 /// How much of the end of stderr an error shows.
 const TAIL: usize = 2048;
@@ -42,9 +42,9 @@ impl Child {
     pub(super) fn start(
         mut command: Command,
         name: &str,
-        sink: Option<Arc<Stderr>>,
+        settings: &Settings,
     ) -> io::Result<(Arc<Self>, Inlet, Outlet)> {
-        let (alarm, stdin, stdout, stderr) = system::wire(&mut command)?;
+        let (alarm, stdin, stdout, stderr) = system::wire(&mut command, !settings.share_terminal)?;
         let child = Arc::new(Self { state: Mutex::default(), changed: Condvar::new() });
         let (started, result) = mpsc::sync_channel(1);
         // Linux kills the process when the thread that started it ends. This one lives as long as the
@@ -53,7 +53,7 @@ impl Child {
         spawn_thread("wait", move || minder.run(command, alarm, &started))?;
         result.recv().map_err(io::Error::other)??;
 
-        let (minder, name) = (Arc::clone(&child), name.to_owned());
+        let (minder, name, sink) = (Arc::clone(&child), name.to_owned(), settings.stderr.clone());
         spawn_thread("stderr", move || minder.pass_on(stderr, &name, sink.as_deref()))
             .inspect_err(|_| child.kill())?;
         Ok((child, stdin, stdout))

@@ -73,7 +73,7 @@ fn is_past(deadline: Option<Instant>) -> bool {
 
 impl Process {
     pub(super) fn start(command: Command, name: &str, settings: &Settings) -> io::Result<Self> {
-        let (child, stdin, stdout) = Child::start(command, name, settings.stderr.clone())?;
+        let (child, stdin, stdout) = Child::start(command, name, settings)?;
         let watch = stdout.watch();
         let stdout = Some(Lines::new(stdout, settings.limits.message));
         let process = Self(Arc::new(Connection {

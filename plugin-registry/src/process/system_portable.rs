@@ -28,7 +28,10 @@ impl Drop for Alarm {
     }
 }
 
-pub(super) fn wire(command: &mut Command) -> io::Result<(Alarm, Inlet, Outlet, Outlet)> {
+pub(super) fn wire(
+    command: &mut Command,
+    _own_group: bool,
+) -> io::Result<(Alarm, Inlet, Outlet, Outlet)> {
     let ended = Arc::new(AtomicBool::new(false));
     let outlet = || -> io::Result<_> {
         let ((mut ours, theirs), (sender, chunks)) = (io::pipe()?, mpsc::sync_channel(1));

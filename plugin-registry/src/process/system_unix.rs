@@ -22,8 +22,11 @@ pub(super) enum Flow<T> {
 /// Dropped when the process has ended, which wakes everything that waits on its pipes.
 pub(super) struct Alarm(#[expect(dead_code, reason = "closing it is the signal")] PipeWriter);
 
-/// Gives `command` its three pipes and its own process group.
-pub(super) fn wire(command: &mut Command) -> io::Result<(Alarm, Inlet, Outlet, Outlet)> {
+/// Gives `command` its three pipes.
+pub(super) fn wire(
+    command: &mut Command,
+    own_group: bool,
+) -> io::Result<(Alarm, Inlet, Outlet, Outlet)> {
     let (ended, alarm) = io::pipe()?;
     let ended = Arc::new(ended);
     let outlet = || -> io::Result<_> {
@@ -37,7 +40,7 @@ pub(super) fn wire(command: &mut Command) -> io::Result<(Alarm, Inlet, Outlet, O
     posix::set_nonblocking(pipe.as_fd())?;
     let stdin = Inlet { pipe, _reader: their_stdin.try_clone()?, ended };
     command.stdin(their_stdin).stdout(their_stdout).stderr(their_stderr);
-    posix::bind_to_host(command);
+    posix::bind_to_host(command, own_group);
     Ok((Alarm(alarm), stdin, stdout, stderr))
 }
 

@@ -82,12 +82,20 @@ pub(crate) fn folder(found: &mut Found, dir: &Path, origin: Origin) {
     }
 }
 
+pub(crate) fn inspect(found: &mut Found, path: &Path) {
+    add(found, &described_by(path), Origin::File);
+}
+
+/// The file's sidecar, or else itself.
+fn described_by(path: &Path) -> PathBuf {
+    sidecar_of(path)
+        .filter(|sidecar| !is_library(path) && sidecar.is_file())
+        .unwrap_or_else(|| path.into())
+}
+
 pub(crate) fn named_file(found: &mut Found, path: &Path, origin: Origin) {
-    let sidecar = sidecar_of(path).filter(|sidecar| !is_library(path) && sidecar.is_file());
     let problems = found.problems.len();
-    if add(found, sidecar.as_deref().unwrap_or(path), origin).is_none()
-        && found.problems.len() == problems
-    {
+    if add(found, &described_by(path), origin).is_none() && found.problems.len() == problems {
         let remedy = format!(
             "name a library, an executable plugin, a script with a `.plugin.toml`, or a `{}-*` command",
             found.settings.host,
@@ -259,7 +267,11 @@ fn read(
         (_, Some(name)) => {
             let name =
                 Name::foreign(name).map_err(|error| Problem::new(error, "rename the file"))?;
-            Ok(Some(listed(vec![Spec::new(name, Kind::COMMAND)], Loader::Command)))
+            let (spec, loader) = match &settings.adapter {
+                Some(adapt) => adapt(name, path),
+                None => (Spec::new(name, Kind::COMMAND), Loader::Command),
+            };
+            Ok(Some(listed(vec![spec], loader)))
         }
         (Err(Fault::Unreadable(problem)), None) if runs => Err(problem),
         _ => Ok(None),

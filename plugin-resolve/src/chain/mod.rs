@@ -34,7 +34,7 @@ impl Chain {
         Self { links: links.into_iter().collect(), ordered: true }
     }
 
-    /// Lets `needs`, `before` and `after` decide the order. Ties go by name.
+    /// Lets `needs`, `before` and `after` decide the order. Ties go by the name in the link.
     pub fn unordered(links: impl IntoIterator<Item = Link>) -> Self {
         Self { ordered: false, ..Self::ordered(links) }
     }
@@ -89,6 +89,11 @@ impl Link {
     /// Its key.
     pub fn key(&self) -> &Key {
         &self.key
+    }
+
+    /// Its configuration, or `null`.
+    pub fn config(&self) -> &Value {
+        &self.config
     }
 
     /// Sets its configuration. A bundle passes it to each member.

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use plugin_core::{Error, Result, code};
-use serde_json::Value;
 
 use super::graph::Graph;
 use super::{Chain, Link};
@@ -40,7 +39,7 @@ impl<'a, T> Order<'a, T> {
 #[derive(Debug)]
 pub struct Step<'a, T> {
     plugin: &'a T,
-    config: &'a Value,
+    link: Option<&'a Link>,
 }
 
 impl<'a, T> Step<'a, T> {
@@ -49,9 +48,9 @@ impl<'a, T> Step<'a, T> {
         self.plugin
     }
 
-    /// Its link's configuration, or `null`.
-    pub fn config(&self) -> &'a Value {
-        self.config
+    /// The link that brought it in, itself or through a bundle. [`Index::all`] has none.
+    pub fn link(&self) -> Option<&'a Link> {
+        self.link
     }
 }
 
@@ -78,8 +77,7 @@ impl<T: Candidate> Index<T> {
                         .warnings
                         .push(format!("`{}` is optional and absent, so it is left out", link.key));
                 }
-                found => placed
-                    .push((link, draft.expand(found?, &link.config, &accept, &mut Vec::new())?)),
+                found => placed.push((link, draft.expand(found?, link, &accept, &mut Vec::new())?)),
             }
         }
         let mut graph = draft.needs(chain.ordered).map_err(|(_, error)| error)?;
@@ -104,7 +102,7 @@ impl<T: Candidate> Index<T> {
         let mut failed = Vec::new();
         loop {
             let mut draft = Draft::new(self);
-            left.iter().for_each(|&at| draft.push(at, &Value::Null));
+            left.iter().for_each(|&at| draft.push(at, None));
             match draft.needs(false) {
                 Ok(graph) => return draft.finish(graph, false, failed),
                 Err((node, error)) => failed.push((&plugins[left.remove(node)], error)),
@@ -133,17 +131,17 @@ impl<'a, T: Candidate> Draft<'a, T> {
         }
     }
 
-    fn push(&mut self, at: usize, config: &'a Value) {
+    fn push(&mut self, at: usize, link: Option<&'a Link>) {
         let plugin = &self.index.plugins()[at];
         self.warn_if_deprecated(plugin);
         self.nodes.insert(at, self.steps.len()..self.steps.len() + 1);
-        self.steps.push(Step { plugin, config });
+        self.steps.push(Step { plugin, link });
     }
 
     fn expand(
         &mut self,
         at: usize,
-        config: &'a Value,
+        link: &'a Link,
         accept: &impl Fn(&T) -> bool,
         within: &mut Vec<usize>,
     ) -> Result<Range<usize>> {
@@ -163,7 +161,7 @@ impl<'a, T: Candidate> Draft<'a, T> {
             )));
         }
         let Some(members) = plugin.members() else {
-            self.push(at, config);
+            self.push(at, Some(link));
             return Ok(start..start + 1);
         };
         self.warn_if_deprecated(plugin);
@@ -172,7 +170,7 @@ impl<'a, T: Candidate> Draft<'a, T> {
             let found = index.position(member, accept);
             let found =
                 found.map_err(|error| error.__at(format!("the bundle `{name}` is not whole")))?;
-            self.expand(found, config, accept, within)?;
+            self.expand(found, link, accept, within)?;
         }
         within.pop();
         self.nodes.insert(at, start..self.steps.len());
@@ -246,6 +244,14 @@ impl<'a, T: Candidate> Draft<'a, T> {
     }
 
     fn follow_caller(&mut self, graph: &mut Graph, node: usize, link: &Link) {
+        for key in link.before.iter().chain(&link.after) {
+            if self.others(key, node).is_empty() {
+                self.warnings.push(format!(
+                    "`{}` is placed by `{key}`, which is not in the chain",
+                    link.key
+                ));
+            }
+        }
         for (first, second) in self.wishes(node, &link.before, &link.after) {
             if !graph.order(first, second) {
                 self.refuse((first, second), "that would make a cycle");
@@ -282,7 +288,8 @@ impl<'a, T: Candidate> Draft<'a, T> {
                 }
             }
         }
-        let sorted = graph.sort(|node| self.name(node));
+        let sorted =
+            graph.sort(|node| (self.steps[node].link.map(|link| link.key.name()), self.name(node)));
         let steps = sorted.into_iter().map(|node| Step { ..self.steps[node] }).collect();
         Order { steps, failed, warnings: self.warnings }
     }

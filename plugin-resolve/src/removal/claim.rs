@@ -87,7 +87,12 @@ impl<'a> Claim<'a> {
 
         let owner = cover(&subject.owner, &artifact.words);
         let explains = exact | kin;
-        let unexplained = artifact.identity & !explains != 0;
+        // A container may be called anything, so it is enough to account for its image.
+        let in_image = artifact.telling & artifact.image_mask();
+        let image =
+            if in_image == 0 { artifact.telling & artifact.namespace_mask() } else { in_image };
+        let is_image = image != 0 && image & !explains == 0 && (in_image != 0 || kin != 0);
+        let unexplained = artifact.identity & !explains != 0 && !is_image;
         let names_it = |at: Mask| at & artifact.identity != 0;
         let agrees = domain.at | kin != 0;
         let is_project = subject.names_project() && subject.full_domain == artifact.image();
@@ -103,7 +108,10 @@ impl<'a> Claim<'a> {
             Grade::FileAndDomain
         } else if words.whole && names_it(words.at)
             || !subject.owner.is_empty() && is_project
-            || agrees && !unexplained && (subject.words.is_empty() || artifact.has_own_name())
+            || agrees
+                && !unexplained
+                && (subject.words.is_empty()
+                    || names_it(domain.at | kin | words.at) && artifact.has_own_name())
         {
             Grade::Whole
         } else if owner.whole && names_it(owner.at) {
@@ -143,8 +151,7 @@ impl<'a> Claim<'a> {
             explains,
             by_domain: agrees,
             by_word: words.found != 0,
-            in_image: explains & artifact.image_mask() != 0
-                || artifact.telling & artifact.image_mask() == 0,
+            in_image: explains & in_image != 0 || in_image == 0,
             same_owner: subject
                 .full_domain
                 .last()

@@ -81,7 +81,7 @@ impl Profile {
         let telling = bits.fold(0, |mask: Mask, (at, _)| mask | 1 << at);
         let own = telling & ((1 << name_end) - 1);
         Self {
-            has_marker: words.iter().chain(&full_name).any(|word| fillers.is_marker(word)),
+            has_marker: words.iter().any(|word| fillers.is_marker(word)),
             names_host: words[..name_end].iter().any(|word| fillers.is_host(word)),
             identity: if own == 0 { telling } else { own },
             words,
@@ -105,6 +105,10 @@ impl Profile {
         self.identity & ((1 << self.name_end) - 1) != 0
     }
 
+    pub(super) fn namespace_mask(&self) -> Mask {
+        Mask::MAX << self.name_end
+    }
+
     pub(super) fn namespace(&self) -> &[String] {
         &self.words[self.name_end..]
     }
@@ -124,7 +128,7 @@ fn own_name(name: &[String], length: usize, namespace: &[String], image: &[Strin
         !of.is_empty()
             && (rest.starts_with(of) || length >= CUT && !whole.is_empty() && of.starts_with(whole))
     };
-    if let Some(at) = (0..name.len()).find(|&at| at != 1 && is_copy(&name[at..], &repository)) {
+    if let Some(at) = (0..name.len()).rfind(|&at| at != 1 && is_copy(&name[at..], &repository)) {
         return name.get(at + repository.len()..).unwrap_or_default().to_vec();
     }
     let Some(at) = (0..name.len()).find(|&at| is_copy(&name[at..], image)) else {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use plugin_core::{Metadata, PluginInfo};
-use plugin_resolve::{Artifact, Outcome, Resolver};
+use plugin_resolve::{Artifact, Outcome};
 
 #[derive(serde::Deserialize)]
 struct Case {
@@ -16,20 +16,14 @@ struct Case {
 
 /// The shares of names that are matched, and that are matched or offered. Panics on a wrong match.
 fn score(with_commands: bool) -> (f64, f64) {
-    let text = std::env::var("CASES")
-        .map_or(include_str!("data/velero.json").into(), |p| std::fs::read_to_string(p).unwrap());
-    let cases: Vec<Case> = serde_json::from_str(&text).unwrap();
+    let cases: Vec<Case> = serde_json::from_str(include_str!("data/velero.json")).unwrap();
     let (mut asked, mut matched, mut offered, mut wrong) = (0.0, 0.0, 0.0, Vec::new());
     for Case { id, mut plugins, artifacts, providers } in cases {
         if !with_commands {
             plugins = plugins.into_iter().map(|plugin| plugin.with_command("")).collect();
         }
-        let resolve = |query: &str, artifacts: &[Artifact]| {
-            Resolver::new(&plugins, artifacts)
-                .ignore_words(["plugin", "plugins", "for"])
-                .resolve(query)
-                .unwrap()
-        };
+        let resolve =
+            |query: &str, artifacts: &[Artifact]| crate::resolve(query, &plugins, artifacts);
         for builtin in plugins.iter().filter(|plugin| plugin.is_builtin()) {
             assert_eq!(resolve(builtin.name(), &artifacts).outcome(), Outcome::Builtin);
         }

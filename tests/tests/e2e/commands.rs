@@ -109,6 +109,28 @@ fn relative_path_entries_and_paths_as_names_are_passed_over() {
 }
 
 #[test]
+fn programs_with_a_protocol_of_their_own_become_plugins() {
+    use fixtures::greeter::v1_0::{Greeter, Person};
+
+    struct Wrapper(std::path::PathBuf);
+
+    impl Greeter for Wrapper {
+        fn greet(&self, person: Person) -> plugin_core::Result<Person> {
+            Ok(Person { name: std::process::Command::new(&self.0).arg(person.name).run().stdout })
+        }
+    }
+
+    let sandbox = Sandbox::new();
+    sandbox.script("myapp-legacy", ECHO);
+    let builder = external()
+        .dir(sandbox.path(""))
+        .commands_as::<dyn Greeter>(|path, _| Ok(Box::new(Wrapper(path.into()))));
+    let legacy = builder.build().load::<dyn Greeter>("legacy").unwrap();
+    assert_eq!(legacy.greet(Person { name: "Ada".into() }).unwrap().name, "myapp-legacy [Ada]");
+    assert!(builder.find_command(&["legacy".into()]).is_none());
+}
+
+#[test]
 fn each_style_names_and_calls_commands_its_own_way() {
     let sandbox = Sandbox::new();
     for name in ["foo", "foo-bar", "foo_bar"] {

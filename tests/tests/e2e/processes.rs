@@ -59,6 +59,22 @@ fn the_host_sets_folder_environment_and_arguments() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_host_can_share_its_terminal() {
+    let group = |pid: u32| {
+        std::fs::read_to_string(format!("/proc/{pid}/stat"))
+            .unwrap()
+            .split(' ')
+            .nth(4)
+            .map(String::from)
+    };
+    for (builder, is_shared) in [(probes(), false), (probes().share_terminal(), true)] {
+        let probe = builder.build().load::<dyn Probe>("probe").unwrap();
+        assert_eq!(group(probe.pid().unwrap()) == group(std::process::id()), is_shared);
+    }
+}
+
+#[test]
 fn println_goes_to_stderr() {
     let (builder, lines) = overheard();
     let probe = builder.build().load::<dyn Probe>("probe").unwrap();

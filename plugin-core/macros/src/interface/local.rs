@@ -5,12 +5,13 @@
 //! `Instance<dyn Trait>` implements the trait by calling it.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote};
+use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::visit::Visit;
+use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Error, FnArg, Ident, ItemTrait, Path, Result, ReturnType, Signature, TraitItem, TraitItemFn,
-    TypeImplTrait, parse_quote,
+    Error, FnArg, Ident, ItemTrait, Lifetime, Path, ReceiverKind, Result, ReturnType, Signature,
+    TraitItem, TraitItemFn, Type, TypeImplTrait, TypeReference, parse_quote,
 };
 
 use super::rules::takes_shared_self;
@@ -58,10 +59,10 @@ pub(super) fn expand(item: &mut ItemTrait, krate: &Path) -> Result<(TokenStream,
     Ok((beside, hooks))
 }
 
-fn output(signature: &Signature) -> TokenStream {
+fn output(signature: &Signature) -> Type {
     match &signature.output {
-        ReturnType::Default => quote!(()),
-        ReturnType::Type(_, ty) => ty.to_token_stream(),
+        ReturnType::Default => parse_quote!(()),
+        ReturnType::Type(_, ty) => (**ty).clone(),
     }
 }
 
@@ -138,39 +139,62 @@ fn bridge(item: &ItemTrait, boxed: &Ident, krate: &Path) -> Result<TokenStream> 
     })
 }
 
-/// `async fn f(&self, a: &A) -> T` as `fn hidden<'r>(&'r self, a: &'r A) -> BoxFuture<'r, T>`.
+/// `async fn f(&self, a: &A) -> T` as `fn hidden(&'0 self, a: &'1 A) -> BoxFuture<'call, T>`, where each
+/// lifetime outlives `'call`.
 fn boxing(signature: &Signature, hidden: &Ident) -> Signature {
-    use syn::visit_mut::{self, VisitMut};
+    let named = signature.generics.lifetimes().map(|parameter| parameter.lifetime.clone());
+    let mut namer = Namer { lifetimes: named.collect(), fixed: None };
+    let receiver = signature.receiver();
+    let mut own = match receiver.map(|receiver| &receiver.kind) {
+        Some(ReceiverKind::Reference(_, Some(lifetime), _)) => lifetime.clone(),
+        _ => parse_quote!('_),
+    };
+    namer.visit_lifetime_mut(&mut own);
+    let mut args: Vec<_> = signature.inputs.iter().skip(1).cloned().collect();
+    args.iter_mut().for_each(|arg| namer.visit_fn_arg_mut(arg));
 
-    struct OneLifetime;
-
-    impl VisitMut for OneLifetime {
-        fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
-            reference.lifetime.get_or_insert_with(|| parse_quote!('_));
-            visit_mut::visit_type_reference_mut(self, reference);
-        }
-
-        fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
-            if lifetime.ident != "static" {
-                *lifetime = parse_quote!('call);
-            }
-        }
-
-        // The lifetimes in `Fn(&str)` are its own.
-        fn visit_parenthesized_generic_arguments_mut(
-            &mut self,
-            _: &mut syn::ParenthesizedGenericArguments,
-        ) {
-        }
-    }
-
-    let mut signature = signature.clone();
-    OneLifetime.visit_signature_mut(&mut signature);
-    let (output, args) = (output(&signature), signature.inputs.iter().skip(1));
-    let this = signature.receiver().map(|receiver| receiver.self_token);
+    // A lifetime left out of the result is that of `self`.
+    let (mut output, this) = (output(signature), receiver.map(|receiver| receiver.self_token));
+    namer.fixed = Some(own.clone());
+    namer.visit_type_mut(&mut output);
+    let lifetimes = namer.lifetimes;
     parse_quote! {
-        fn #hidden<'call>(&'call #this, #(#args),*) -> ::core::pin::Pin<::std::boxed::Box<
-            dyn ::core::future::Future<Output = #output> + ::core::marker::Send + 'call,
-        >>
+        fn #hidden<'call, #(#lifetimes: 'call),*>(&#own #this, #(#args),*)
+            -> ::core::pin::Pin<::std::boxed::Box<
+                dyn ::core::future::Future<Output = #output> + ::core::marker::Send + 'call,
+            >>
     }
+}
+
+/// Gives each elided lifetime a name: a new one, or `fixed`.
+struct Namer {
+    lifetimes: Vec<Lifetime>,
+    fixed: Option<Lifetime>,
+}
+
+impl VisitMut for Namer {
+    fn visit_type_reference_mut(&mut self, reference: &mut TypeReference) {
+        reference.lifetime.get_or_insert_with(|| parse_quote!('_));
+        visit_mut::visit_type_reference_mut(self, reference);
+    }
+
+    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+        if lifetime.ident == "_" {
+            *lifetime = self.fixed.clone().unwrap_or_else(|| {
+                let fresh =
+                    Lifetime::new(&format!("'life{}", self.lifetimes.len()), lifetime.span());
+                self.lifetimes.push(fresh.clone());
+                fresh
+            });
+        }
+    }
+
+    // The lifetimes in `Fn(&str)` and `fn(&str)` are their own.
+    fn visit_parenthesized_generic_arguments_mut(
+        &mut self,
+        _: &mut syn::ParenthesizedGenericArguments,
+    ) {
+    }
+
+    fn visit_type_fn_ptr_mut(&mut self, _: &mut syn::TypeFnPtr) {}
 }
