@@ -51,6 +51,15 @@ pub(crate) struct Query {
     pub(crate) image: Option<String>,
 }
 
+#[derive(Debug, Args)]
+pub(crate) struct Add {
+    /// `[index/]name[@req]`, a file or folder, or a URL; or what the host takes, such as an image
+    pub(crate) source: String,
+    #[cfg(feature = "install")]
+    #[command(flatten)]
+    pub(crate) options: crate::install::AddOptions,
+}
+
 #[derive(Debug, Subcommand)]
 pub(crate) enum Action {
     /// List plugins
@@ -87,6 +96,11 @@ pub(crate) enum Action {
         #[arg(long, value_name = "JSON")]
         config: Option<String>,
     },
+    /// Install a plugin
+    Add(Add),
+    #[cfg(feature = "install")]
+    #[command(flatten)]
+    Install(crate::install::Action),
     /// Show every problem with its remedy
     Doctor {
         /// Also open each library and start each executable, which runs their code

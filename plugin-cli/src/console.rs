@@ -25,6 +25,7 @@ pub(crate) fn help(message: impl Display) {
     say("help", AnsiColor::Cyan, message);
 }
 
+#[cfg(feature = "install")]
 pub(crate) fn note(message: impl Display) {
     say("note", AnsiColor::Green, message);
 }
@@ -46,7 +47,7 @@ pub(crate) fn can_ask() -> bool {
 
 /// Only a clear yes is a yes.
 pub(crate) fn ask(question: impl Display) -> bool {
-    let _ = write!(io::stderr(), "{} [y/N] ", Printable(question));
+    let _ = write!(io::stderr(), "{:#} [y/N] ", Printable(question));
     let mut answer = String::new();
     io::stdin().read_line(&mut answer).is_ok()
         && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())

@@ -23,6 +23,8 @@ mod commands;
 mod console;
 mod failure;
 mod folders;
+#[cfg(feature = "install")]
+mod install;
 mod mount;
 mod output;
 mod plugins;

@@ -69,6 +69,13 @@ impl Plugins {
         let words = |inner: &ArgMatches, id| {
             inner.get_raw(id).into_iter().flatten().map(Into::into).collect::<Vec<_>>()
         };
+        #[cfg(feature = "install")]
+        if matches.subcommand_name() != Some(NAME) && this.install.on_demand {
+            match finish(this.fetch_declared().map_err(Into::into)) {
+                0 => {}
+                status => process::exit(status.into()),
+            }
+        }
         let status = match matches.subcommand() {
             Some((NAME, inner)) if !has_own => {
                 this.run_words(command, words(inner, "plugin_words"))

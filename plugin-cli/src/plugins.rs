@@ -20,6 +20,8 @@ pub struct Plugins {
     pub(crate) builder: Option<Builder>,
     /// The program's own subcommands, which no command plugin displaces.
     pub(crate) reserved: Vec<String>,
+    #[cfg(feature = "install")]
+    pub(crate) install: crate::install::Settings,
 }
 
 impl Plugins {
@@ -27,7 +29,7 @@ impl Plugins {
     pub fn new(builder: Builder) -> Self {
         let name = builder.__facts().host;
         let about = About::new().with_layout(Layout::new(&name));
-        Self { name, about, host: None, builder: Some(builder), reserved: Vec::new() }
+        Self::of(name, about, None, Some(builder))
     }
 
     /// The commands for another program, through its [`Host`].
@@ -50,7 +52,24 @@ impl Plugins {
             layout.bin_dirs.iter().fold(builder, Builder::bin_dir).path_dirs()
         });
         let name = Instance::info(&host).name().to_owned();
-        Ok(Self { name, about, host: Some(host), builder, reserved: Vec::new() })
+        Ok(Self::of(name, about, Some(host), builder))
+    }
+
+    fn of(
+        name: String,
+        about: About,
+        host: Option<Instance<dyn Host>>,
+        builder: Option<Builder>,
+    ) -> Self {
+        Self {
+            name,
+            about,
+            host,
+            builder,
+            reserved: Vec::new(),
+            #[cfg(feature = "install")]
+            install: crate::install::Settings::default(),
+        }
     }
 
     /// Runs a whole command line, for a program that does nothing but manage plugins. `command` gives

@@ -11,7 +11,7 @@ use crate::folders::Folders;
 
 pub(crate) struct Target<'a> {
     pub(crate) plugins: &'a Plugins,
-    request: Request,
+    pub(crate) request: Request,
     pub(crate) folders: Option<Folders>,
 }
 
@@ -52,6 +52,8 @@ impl<'a> Target<'a> {
         };
         if let Some(folders) = &self.folders {
             let mut found = folders.listing();
+            #[cfg(feature = "install")]
+            crate::install::annotate(self, &mut found);
             let commands: Vec<_> = found
                 .plugins
                 .iter()
@@ -86,23 +88,24 @@ impl<'a> Target<'a> {
     }
 
     pub(crate) fn builtin_clashes(&self, commands: &[String]) -> Result<Vec<String>> {
-        let is_reserved = |words: &&String| {
-            self.plugins.reserved.iter().any(|own| words.split(' ').next() == Some(own))
-        };
-        match &self.plugins.host {
-            Some(host) if !commands.is_empty() => host.builtin_clashes(&self.request, commands),
-            _ => Ok(commands.iter().filter(is_reserved).cloned().collect()),
-        }
+        self.plugins.builtin_clashes(&self.request, commands)
     }
 
     pub(crate) fn artifacts(&self) -> Result<Vec<Artifact>> {
         match &self.folders {
+            #[cfg(feature = "install")]
+            Some(folders) => Ok(crate::install::as_packages(self, folders.artifacts())),
+            #[cfg(not(feature = "install"))]
             Some(folders) => Ok(folders.artifacts()),
             None => self.host()?.artifacts(&self.request),
         }
     }
 
     pub(crate) fn plan(&self, change: &Change) -> Result<Plan> {
+        #[cfg(feature = "install")]
+        if let Some(removal) = crate::install::Removal::of(self, change) {
+            return removal.plan(change);
+        }
         match &self.folders {
             Some(folders) => folders.plan(change),
             None => self.host()?.plan(&self.request, change),
@@ -110,6 +113,10 @@ impl<'a> Target<'a> {
     }
 
     pub(crate) fn apply(&self, plan: &Plan) -> Result<()> {
+        #[cfg(feature = "install")]
+        if let Some(removal) = crate::install::Removal::of(self, &plan.change) {
+            return removal.apply();
+        }
         match &self.folders {
             Some(folders) => folders.apply(plan),
             None => self.host()?.apply(&self.request, plan),
@@ -118,6 +125,22 @@ impl<'a> Target<'a> {
 
     fn host(&self) -> Result<&dyn plugin_host::Host> {
         self.plugins.host.as_deref().ok_or_else(|| Error::new("there is no host"))
+    }
+}
+
+impl Plugins {
+    /// Which of these commands are the program's own.
+    pub(crate) fn builtin_clashes(
+        &self,
+        request: &Request,
+        commands: &[String],
+    ) -> Result<Vec<String>> {
+        let is_reserved =
+            |words: &&String| self.reserved.iter().any(|own| words.split(' ').next() == Some(own));
+        match &self.host {
+            Some(host) if !commands.is_empty() => host.builtin_clashes(request, commands),
+            _ => Ok(commands.iter().filter(is_reserved).cloned().collect()),
+        }
     }
 }
 

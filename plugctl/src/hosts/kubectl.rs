@@ -24,8 +24,10 @@ pub(super) struct Kubectl {
 
 impl Host for Kubectl {
     fn about(&self) -> Result<About> {
-        let mut layout =
-            Layout::new("kubectl").with_style(CommandStyle::Kubectl).with_default_index(KREW_INDEX);
+        let index = std::env::var("KREW_DEFAULT_INDEX_URI").ok().filter(|index| !index.is_empty());
+        let mut layout = Layout::new("kubectl")
+            .with_style(CommandStyle::Kubectl)
+            .with_default_index(index.as_deref().unwrap_or(KREW_INDEX));
         let kubectl = program::locate("kubectl");
         layout.env.extend(
             kubectl.map(|kubectl| ("KUBECTL_PATH".into(), kubectl.to_string_lossy().into())),

@@ -3,14 +3,31 @@
 use std::thread;
 use std::time::Duration;
 
+use plugin_core::Name;
 use plugin_host::{CONFLICT, Change, Plan};
 
 use super::Session;
-use crate::console;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::{console, output};
 
 /// Another writer may come first many times in a row, and each time it has made progress.
 const ATTEMPTS: u64 = 100;
+
+/// `add`, for a host that does its own installing.
+pub(super) fn add(session: &Session<'_>, source: &str) -> Outcome {
+    Name::check(source, session.target.max_name_len()).map_err(Failure::usage)?;
+    let plan = carry_out(session, &Change::add(source), &[])?;
+    output::result(session.options.output, &plan, [source], || {
+        let headline = match session.options.dry_run {
+            _ if plan.steps.is_empty() => format!("{source} is already there"),
+            true => format!("would add {source}"),
+            false => format!("added {source}"),
+        };
+        output::lines(
+            [headline].into_iter().chain(plan.steps.iter().map(|step| format!("  {step}"))),
+        )
+    })
+}
 
 /// Makes a change, unless this is a dry run. `warnings` go before the host's own.
 pub(super) fn carry_out(

@@ -26,8 +26,14 @@ fn as_map<S: Serializer>(details: &[(String, String)], to: S) -> Result<S::Ok, S
 pub(super) fn run(session: &Session<'_>, name: &str) -> Outcome {
     let target = &session.target;
     let listing = target.listing()?;
-    let plugins = named(session, &listing, name)
-        .inspect_err(|_| listing.problems.iter().for_each(console::problem))?;
+    let plugins = named(session, &listing, name);
+    #[cfg(feature = "install")]
+    if plugins.is_err()
+        && let Some(described) = crate::install::describe(session, name)
+    {
+        return described;
+    }
+    let plugins = plugins.inspect_err(|_| listing.problems.iter().for_each(console::problem))?;
     let artifacts = target
         .artifacts()
         .inspect_err(|error| console::warning(format_args!("{error:#}")))
@@ -91,7 +97,7 @@ pub(super) fn run(session: &Session<'_>, name: &str) -> Outcome {
 }
 
 /// Labels on the left, and their lines on the right. What has no text is left out.
-pub(super) fn block<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<String> {
+pub(crate) fn block<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<String> {
     let rows = fields.into_iter().flat_map(|(label, text)| {
         let labels = [format!("{label}:")].into_iter().chain(std::iter::repeat(" ".into()));
         labels.zip(text.lines()).map(|(label, line)| vec![label, format!("{line} ")])

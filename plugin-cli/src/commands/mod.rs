@@ -2,7 +2,7 @@
 
 mod call;
 mod change;
-mod describe;
+pub(crate) mod describe;
 mod doctor;
 mod external;
 mod get;
@@ -43,6 +43,13 @@ pub(crate) fn run(session: &Session<'_>, action: Action) -> Outcome {
         Action::Call { name, method, args, config } => {
             call::run(session, &name, &method, args.as_deref(), config.as_deref())
         }
+        #[cfg(feature = "install")]
+        Action::Add(add) if session.target.folders.is_some() => {
+            crate::install::add(session, &add.source, &add.options)
+        }
+        Action::Add(add) => change::add(session, &add.source),
+        #[cfg(feature = "install")]
+        Action::Install(action) => crate::install::run(session, action),
         Action::Doctor { load } => doctor::run(session, load),
         Action::Completions { shell } => completions(session, shell),
         Action::Run(words) => run_command(&session.target, &words, &session.command),

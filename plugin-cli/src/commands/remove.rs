@@ -63,6 +63,6 @@ pub(super) fn run(session: &Session<'_>, query: &Query) -> Outcome {
             format!(", and with it {}", plugins.join(", "))
         };
         let steps = plan.steps.iter().map(|step| format!("  {step}"));
-        output::lines([format!("{verb} {noun} {}{with}", artifact.name())].into_iter().chain(steps))
+        output::lines([format!("{verb} {}{with}", artifact.name())].into_iter().chain(steps))
     })
 }

@@ -89,7 +89,7 @@ fn commands() {
         velero.io/aws | velero.io/aws=velero-plugin-for-legacy-aws | a=x/velero-plugin-for-aws | uncertain sanitized-name a
         velero.io/aws | velero.io/aws=velero-plugin-aws velero.io/ebs=velero-plugin-aws-ebs | a=x/velero-plugin-aws-ebs | uncertain command a
         velero.io/aws | velero.io/aws=velero-plugin-for-aws | a=amazon/aws-cli | uncertain command a
-        a.io/x | a.io/x=velero-plugin-example example.io/y=velero-plugin-example | a=velero/velero-plugin-example | uncertain command a
+        z.io/x | z.io/x=velero-plugin-example example.io/y=velero-plugin-example | a=velero/velero-plugin-example | uncertain command a
         h.io/x | h.io/x=velero-plugin-h h.io/h=velero-plugin | a=y/velero-plugin-for-h | uncertain command a
     ");
 }

@@ -46,10 +46,7 @@ fn a_host_works_from_a_library() {
     sandbox.plugctl("--host shelf get --state absent.json").exits(1);
     sandbox.plugctl("--host shelf describe aws").ok().prints("init container first");
     sandbox.plugctl("--host shelf remove velero.io/pod").exits(3);
-    sandbox
-        .plugctl("--host shelf remove velero.io/aws")
-        .ok()
-        .prints("removed init container first");
+    sandbox.plugctl("--host shelf remove velero.io/aws").ok().prints("removed first");
     assert_eq!(left(&sandbox), ["second"]);
 }
 

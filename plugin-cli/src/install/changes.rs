@@ -1,0 +1,234 @@
+//! `add`, `upgrade`, `rollback` and `sync`.
+
+use std::env;
+
+use plugin_core::{Delivery, code};
+use plugin_install::{Action, Change, Installer, Project, Report, Resolve, Source};
+use serde::Serialize;
+
+use super::AddOptions;
+use crate::commands::Session;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::{console, output};
+
+/// A package as JSON. The version has a `v`, as in an index.
+#[derive(Serialize)]
+struct Row<'a> {
+    name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<String>,
+    uri: &'a str,
+    sha256: &'a str,
+    bin: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    action: Option<&'a str>,
+}
+
+impl<'a> Row<'a> {
+    fn new(change: &'a Change) -> Self {
+        let package = change.package();
+        let action = match change.action() {
+            Action::Installed => "installed",
+            Action::Replaced => "replaced",
+            Action::Removed => "removed",
+            _ => "unchanged",
+        };
+        let version = package.version().map(|version| format!("v{version}"));
+        Self {
+            name: package.name(),
+            version,
+            uri: package.uri(),
+            sha256: package.sha256(),
+            bin: change.bin(),
+            action: Some(action),
+        }
+    }
+}
+
+pub(super) fn line(change: &Change, dry_run: bool) -> String {
+    let package = change.package();
+    let label = package.name().to_owned()
+        + &package.version().map(|version| format!(" {version}")).unwrap_or_default();
+    let previous = change.previous().map_or("the earlier one".into(), ToString::to_string);
+    match (change.action(), dry_run) {
+        (Action::Installed, false) => format!("installed {label}"),
+        (Action::Installed, true) => format!("would install {label} from {}", package.uri()),
+        (Action::Replaced, false) => format!("installed {label}, in place of {previous}"),
+        (Action::Replaced, true) => {
+            format!("would install {label} from {}, in place of {previous}", package.uri())
+        }
+        (Action::Removed, false) => format!("unlinked {label}"),
+        (Action::Removed, true) => format!("would unlink {label}"),
+        _ => format!("{label} is already installed"),
+    }
+}
+
+fn show_one(session: &Session<'_>, change: &Change) -> Outcome {
+    let dry_run = session.options.dry_run;
+    let row = Row::new(change);
+    let row = Row { action: row.action.filter(|_| !dry_run), ..row };
+    output::result(session.options.output, &row, [row.name], || {
+        output::lines([line(change, dry_run)])
+    })?;
+    show_caveats(session, change);
+    Ok(())
+}
+
+fn show_caveats(session: &Session<'_>, change: &Change) {
+    let package = change.package();
+    if !session.options.dry_run
+        && matches!(change.action(), Action::Installed | Action::Replaced)
+        && !package.caveats().trim().is_empty()
+    {
+        console::note(format_args!("{} says:\n{}", package.name(), package.caveats().trim_end()));
+    }
+}
+
+fn show_all(session: &Session<'_>, report: &Report) -> Outcome {
+    let rows: Vec<_> = report.changes().iter().map(Row::new).collect();
+    output::result(session.options.output, &rows, rows.iter().map(|row| row.name), || {
+        output::lines(report.changes().iter().map(|change| line(change, session.options.dry_run)))
+    })?;
+    report.changes().iter().for_each(|change| show_caveats(session, change));
+    match report.errors() {
+        [] => Ok(()),
+        [only] if rows.is_empty() => Err(only.clone().into()),
+        errors => {
+            errors.iter().for_each(|error| console::error(format_args!("{error:#}")));
+            Err(Failure::new(
+                Exit::Failed,
+                format_args!("{} of {} plugins failed", errors.len(), errors.len() + rows.len()),
+            ))
+        }
+    }
+}
+
+pub(crate) fn add(session: &Session<'_>, text: &str, options: &AddOptions) -> Outcome {
+    let source = Source::parse(text, options.sha256.as_deref()).map_err(Failure::usage)?;
+    let installer =
+        options.platform.clone().into_iter().fold(session.installer()?, Installer::with_platform);
+    if options.project {
+        return declare(session, &installer, &source);
+    }
+    let change = installer.add(&source)?;
+    show_one(session, &change)?;
+    let package = change.package();
+    if let Some(dir) = package
+        .link()
+        .and_then(|link| link.parent())
+        .filter(|_| package.delivery() == Delivery::Command)
+    {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let is_on_path = env::split_paths(&path).any(|on| {
+            on == dir
+                || on.canonicalize().is_ok_and(|on| dir.canonicalize().is_ok_and(|dir| dir == on))
+        });
+        if !is_on_path && !session.options.dry_run {
+            console::note(format_args!(
+                "{} is not on PATH; add it there, so that every program finds the command",
+                dir.display()
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn project(session: &Session<'_>, installer: &Installer) -> Outcome<Option<Project>> {
+    if !session.target.folders("install")?.dirs.is_empty() {
+        return Err(Failure::usage(
+            "a project's plugins have a folder of their own; leave out --dir",
+        ));
+    }
+    Ok(session.target.plugins.project(installer)?)
+}
+
+fn existing_project(session: &Session<'_>, installer: &Installer) -> Outcome<Project> {
+    let file = session.target.folders("install")?.builder.__facts().project_file;
+    let failure =
+        Failure::new(Exit::Failed, format_args!("there is no {file} in this folder or above it"));
+    project(session, installer)?.ok_or_else(|| failure.help("`add --project NAME` makes one"))
+}
+
+fn declare(session: &Session<'_>, installer: &Installer, source: &Source) -> Outcome {
+    let refusal = || {
+        Failure::usage("a project declares names from an index, so that others can fetch them too")
+    };
+    let mut declaration = source.declaration().ok_or_else(refusal)?;
+    let mut project = match project(session, installer)? {
+        Some(_) if session.target.plugins.install.project.is_some() => {
+            return Err(Failure::new(
+                Exit::Failed,
+                "this project's plugins are declared in its own configuration",
+            )
+            .help("add it there, then `sync`"));
+        }
+        Some(project) => project,
+        None => installer.project_in(&env::current_dir().map_err(plugin_core::Error::from)?)?,
+    };
+    let is_declared = project.declarations().iter().any(|old| old.name() == declaration.name());
+    if declaration.has_version() {
+        project.declare(declaration);
+    } else if !is_declared {
+        let release = installer.select(&declaration.to_string())?;
+        declaration = format!("{declaration}@^{}", release.version()).parse()?;
+        project.declare(declaration);
+    }
+    show_all(session, &installer.sync(&project, &Resolve::Missing)?)
+}
+
+pub(super) fn upgrade(
+    session: &Session<'_>,
+    installer: &Installer,
+    name: Option<String>,
+    in_project: bool,
+) -> Outcome {
+    let report = match in_project {
+        true => installer.sync(
+            &existing_project(session, installer)?,
+            &name.map_or(Resolve::All, Resolve::One),
+        )?,
+        false => installer
+            .upgrade(name.as_deref())
+            .map_err(|error| not_the_users(session, installer, name.as_deref(), error))?,
+    };
+    show_all(session, &report)
+}
+
+pub(super) fn rollback(session: &Session<'_>, installer: &Installer, name: &str) -> Outcome {
+    show_one(
+        session,
+        &installer
+            .rollback(name)
+            .map_err(|error| not_the_users(session, installer, Some(name), error))?,
+    )
+}
+
+/// The user can see a plugin that is none of their packages: a built-in, or the project's.
+fn not_the_users(
+    session: &Session<'_>,
+    installer: &Installer,
+    name: Option<&str>,
+    error: plugin_core::Error,
+) -> Failure {
+    let Some(name) = name.filter(|_| error.code() == Some(code::NOT_FOUND)) else {
+        return error.into();
+    };
+    let project = session.target.plugins.project(installer).ok().flatten();
+    if session.target.builtin_clashes(&[name.into()]).is_ok_and(|taken| !taken.is_empty()) {
+        Failure::new(
+            Exit::Builtin,
+            format_args!("`{name}` is built in, and changes only with {}", session.target.name()),
+        )
+    } else if project.is_some_and(|project| {
+        project.declarations().iter().any(|declared| declared.name() == name)
+    }) {
+        Failure::from(error).help(format_args!("this project declares it: use `upgrade --project {name}`, or restore the lock and `sync`"))
+    } else {
+        error.into()
+    }
+}
+
+pub(super) fn sync(session: &Session<'_>, installer: &Installer, locked: bool) -> Outcome {
+    let resolve = if locked { Resolve::Nothing } else { Resolve::Missing };
+    show_all(session, &installer.sync(&existing_project(session, installer)?, &resolve)?)
+}

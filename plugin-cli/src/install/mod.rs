@@ -1,0 +1,256 @@
+//! The commands of the `install` feature.
+
+mod catalog;
+mod changes;
+mod packages;
+mod terminal;
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fmt};
+
+use clap::{Args, Subcommand};
+use plugin_core::{Error, Metadata, PluginInfo, Result};
+use plugin_host::Request;
+use plugin_install::{Installer, Limits, Platform};
+
+pub(crate) use self::catalog::describe;
+pub(crate) use self::changes::add;
+pub(crate) use self::packages::{Removal, annotate, as_packages};
+use self::terminal::Terminal;
+use crate::Plugins;
+use crate::commands::Session;
+use crate::failure::Outcome;
+use crate::target::{Target, is_command};
+
+#[derive(Debug, Args)]
+pub(crate) struct AddOptions {
+    /// The checksum of the file or URL
+    #[arg(long, value_name = "HEX")]
+    sha256: Option<String>,
+    /// Pick the build for this platform
+    #[arg(long, value_name = "OS/ARCH")]
+    platform: Option<Platform>,
+    /// Declare it in plugins.toml, and install it for this project alone
+    #[arg(long)]
+    project: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Action {
+    /// Move plugins to their newest versions
+    Upgrade {
+        /// Only this one
+        name: Option<String>,
+        /// Upgrade this project's lock, within what plugins.toml allows
+        #[arg(long)]
+        project: bool,
+    },
+    /// Go back to a plugin's previous version
+    Rollback {
+        /// The plugin's name
+        name: String,
+    },
+    /// Find plugins in the indexes
+    Search {
+        /// Words of a name or description
+        words: Vec<String>,
+    },
+    /// Manage the indexes that plugins come from
+    #[command(subcommand)]
+    Index(IndexAction),
+    /// Install what plugins.toml and plugins.lock declare, for this project
+    Sync {
+        /// Fail if the lock would change
+        #[arg(long)]
+        locked: bool,
+        /// Use no network
+        #[arg(long)]
+        offline: bool,
+        /// Pick the builds for this platform
+        #[arg(long, value_name = "OS/ARCH")]
+        platform: Option<Platform>,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum IndexAction {
+    /// Trust an index in krew's format
+    Add {
+        /// Its name, which has no dot
+        name: String,
+        /// A git URL or a folder
+        source: String,
+    },
+    /// List the indexes
+    List,
+    /// Forget an index
+    Remove {
+        /// Its name
+        name: String,
+    },
+    /// Fetch git indexes again
+    Update {
+        /// Only this one
+        name: Option<String>,
+    },
+}
+
+pub(crate) fn run(session: &Session<'_>, action: Action) -> Outcome {
+    let installer = session.installer()?;
+    match action {
+        Action::Upgrade { name, project } => changes::upgrade(session, &installer, name, project),
+        Action::Rollback { name } => changes::rollback(session, &installer, &name),
+        Action::Search { words } => catalog::search(session, &installer, &words.join(" ")),
+        Action::Index(action) => catalog::index(session, &installer, action),
+        Action::Sync { locked, offline, platform } => {
+            let installer = platform
+                .into_iter()
+                .fold(installer.with_offline(offline), Installer::with_platform);
+            changes::sync(session, &installer, locked)
+        }
+    }
+}
+
+type Adjust = dyn Fn(Installer) -> Installer + Send + Sync;
+
+/// What a host says of installing.
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub(crate) on_demand: bool,
+    adjustments: Vec<Arc<Adjust>>,
+    project: Option<plugin_install::Project>,
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settings").field("on_demand", &self.on_demand).finish_non_exhaustive()
+    }
+}
+
+/// # Installing
+impl Plugins {
+    /// Has [`parse`](Self::parse) call [`fetch_declared`](Self::fetch_declared) before the host's own
+    /// commands and its command plugins run.
+    #[must_use]
+    pub fn fetch_on_demand(mut self) -> Self {
+        self.install.on_demand = true;
+        self
+    }
+
+    /// Lets `adjust` set up the [`Installer`]: a default index, the host's interfaces, or limits.
+    #[must_use]
+    pub fn with_installer(
+        mut self,
+        adjust: impl Fn(Installer) -> Installer + Send + Sync + 'static,
+    ) -> Self {
+        self.install.adjustments.push(Arc::new(adjust));
+        self
+    }
+
+    /// Takes the project's declarations from the host's own configuration, in place of `plugins.toml`. Give
+    /// its folder to `Builder::project_root` too.
+    #[must_use]
+    pub fn with_project(mut self, project: plugin_install::Project) -> Self {
+        self.install.project = Some(project);
+        self
+    }
+
+    /// Installs what the current project declares, if that is not done yet. A new or changed declaration
+    /// needs a yes on the terminal.
+    ///
+    /// # Errors
+    /// Without that yes, or if installing fails.
+    pub fn fetch_declared(&self) -> Result<()> {
+        let is_in_project =
+            self.builder.as_ref().is_some_and(|builder| builder.__facts().project_root.is_some());
+        if !is_in_project && self.install.project.is_none() {
+            return Ok(());
+        }
+        let installer = self.installer(&Request::default())?.with_observer(Terminal::new(false));
+        let changes =
+            self.project(&installer)?.map(|project| installer.ensure(&project)).transpose()?;
+        changes
+            .iter()
+            .flatten()
+            .for_each(|change| crate::console::note(changes::line(change, false)));
+        Ok(())
+    }
+
+    fn project(&self, installer: &Installer) -> Result<Option<plugin_install::Project>> {
+        self.install
+            .project
+            .clone()
+            .map_or_else(|| installer.project(), |project| Ok(Some(project)))
+    }
+
+    fn installer(&self, request: &Request) -> Result<Installer> {
+        let builder = self
+            .builder
+            .as_ref()
+            .ok_or_else(|| Error::new("the host keeps no plugins on this machine"))?;
+        self.installer_for(builder, request)
+    }
+
+    fn installer_for(
+        &self,
+        builder: &plugin_registry::Builder,
+        request: &Request,
+    ) -> Result<Installer> {
+        let (this, request) = (self.clone(), request.clone());
+        let mut installer =
+            Installer::new(builder)?.with_builtins(move |plugins: &[PluginInfo]| {
+                let (commands, others): (Vec<_>, Vec<_>) = plugins.iter().partition(is_command);
+                let mut taken = this.builtin_clashes(
+                    &request,
+                    &commands.iter().map(|command| command.name().into()).collect::<Vec<_>>(),
+                )?;
+                if let Some(host) = this.host.as_ref().filter(|_| !others.is_empty()) {
+                    let own = host
+                        .plugins(&request)?
+                        .plugins
+                        .into_iter()
+                        .filter(|own| own.is_builtin() && !is_command(own));
+                    taken.extend(
+                        own.map(|own| own.name().to_owned())
+                            .filter(|own| others.iter().any(|other| other.name() == own)),
+                    );
+                }
+                Ok(taken)
+            });
+        if let Some(index) =
+            self.about.layout.as_ref().and_then(|layout| layout.default_index.as_ref())
+        {
+            installer = installer.with_default_index(index);
+        }
+        if let Some(seconds) =
+            env::var("PLUGCTL_TIMEOUT").ok().and_then(|seconds| seconds.parse::<u32>().ok())
+        {
+            installer = installer.with_limits(
+                Limits::default().with_stall_timeout(Duration::from_secs(seconds.max(1).into())),
+            );
+        }
+        Ok(self.install.adjustments.iter().fold(installer, |installer, adjust| adjust(installer)))
+    }
+}
+
+impl Target<'_> {
+    /// With `--dir`, the first folder takes the place of the user's own.
+    fn installer(&self) -> Outcome<Installer> {
+        let folders = self.folders("install")?;
+        let installer = self.plugins.installer_for(&folders.builder, &self.request)?;
+        Ok(folders.dirs.first().into_iter().fold(installer, Installer::with_dir))
+    }
+}
+
+impl Session<'_> {
+    fn installer(&self) -> Outcome<Installer> {
+        let options = &self.options;
+        Ok(self
+            .target
+            .installer()?
+            .with_dry_run(options.dry_run)
+            .with_force(options.force)
+            .with_observer(Terminal::new(options.yes)))
+    }
+}

@@ -1,0 +1,122 @@
+use std::path::{Path, PathBuf};
+
+use plugin_core::{Error, Result};
+
+use super::{Release, check_package_name};
+use crate::files::{At, children, invalid, name_of};
+
+/// A folder of manifests: `plugins/NAME.yaml`, and older ones in `versions/NAME/VERSION.yaml`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Index {
+    pub(super) name: String,
+    pub(super) source: String,
+    pub(super) is_git: bool,
+    /// `None` until a git index is first fetched.
+    pub(super) folder: Option<PathBuf>,
+    pub(super) limit: u64,
+}
+
+/// Manifests, beside the errors of those that can't be read.
+pub(crate) type Partial = (Vec<Release>, Vec<Error>);
+
+fn manifests(dir: &Path) -> Result<Vec<PathBuf>> {
+    let is_manifest = |path: &PathBuf| {
+        path.extension().is_some_and(|end| end == "yaml")
+            && !name_of(path).starts_with('.')
+            && path.is_file()
+    };
+    Ok(children(dir)?.into_iter().filter(is_manifest).collect())
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into()
+}
+
+impl Index {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its git URL or folder.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        let paths = self
+            .folder
+            .iter()
+            .flat_map(|folder| manifests(&folder.join("plugins")).unwrap_or_default());
+        paths.map(|path| stem(&path)).collect()
+    }
+
+    /// The manifest of each package.
+    pub(crate) fn newest(&self) -> Partial {
+        let Some(folder) = &self.folder else { return Partial::default() };
+        match manifests(&folder.join("plugins")) {
+            Ok(_) if !folder.is_dir() => (Vec::new(), vec![self.gone(folder)]),
+            Ok(paths) => self.read(folder, paths.iter().map(|path| (path, stem(path)))),
+            Err(error) => (Vec::new(), vec![error]),
+        }
+    }
+
+    /// Every version of the package called `name`, or of those that hold a plugin of that full name.
+    pub(crate) fn releases(&self, name: &str) -> Partial {
+        let Some(folder) = &self.folder else { return Partial::default() };
+        if !folder.is_dir() {
+            return (Vec::new(), vec![self.gone(folder)]);
+        }
+        let packages = match check_package_name(name) {
+            Ok(()) => vec![name.to_owned()],
+            Err(_) => self
+                .newest()
+                .0
+                .into_iter()
+                .filter(|release| release.plugins().iter().any(|held| held == name))
+                .map(|release| release.name)
+                .collect(),
+        };
+        let paths = packages.into_iter().flat_map(|name| {
+            let older = manifests(&folder.join("versions").join(&name)).unwrap_or_default();
+            [folder.join("plugins").join(format!("{name}.yaml"))]
+                .into_iter()
+                .chain(older)
+                .map(move |path| (path, name.clone()))
+        });
+        self.read(folder, paths)
+    }
+
+    fn gone(&self, folder: &Path) -> Error {
+        Error::new(format!(
+            "the folder of the index `{}`, {}, is gone; restore it, or remove the index",
+            self.name,
+            folder.display()
+        ))
+    }
+
+    fn read(
+        &self,
+        folder: &Path,
+        paths: impl Iterator<Item = (impl AsRef<Path>, String)>,
+    ) -> Partial {
+        let mut partial = Partial::default();
+        for (path, name) in paths {
+            let path = path.as_ref();
+            match Release::read(path, &self.name, folder, self.limit) {
+                Ok(None) => {}
+                Ok(Some(release)) if release.name == name => partial.0.push(release),
+                // Or else one name would install another.
+                Ok(Some(release)) => {
+                    let fault = invalid(format_args!(
+                        "`metadata.name` is `{}`; make it `{name}`, or rename the file",
+                        release.name
+                    ));
+                    partial.1.extend(Err::<(), _>(fault).at(path).err());
+                }
+                Err(error) => partial.1.push(error),
+            }
+        }
+        partial
+    }
+}

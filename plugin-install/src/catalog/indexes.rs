@@ -1,0 +1,324 @@
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use plugin_core::{Error, Result, code};
+use serde::{Deserialize, Serialize};
+
+use super::{Index, Release, git};
+use crate::Installer;
+use crate::files::{self, At, invalid, name_of};
+use crate::source::{Wanted, file_url};
+
+const DEFAULT: &str = "default";
+
+/// The indexes that a user trusts for one host.
+#[derive(Clone, Copy, Debug)]
+pub struct Indexes<'a>(pub(crate) &'a Installer);
+
+/// `indexes.json`.
+#[derive(Default, Serialize, Deserialize)]
+struct Settings {
+    /// `None` says that the user removed the host's default.
+    indexes: BTreeMap<String, Option<Entry>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Entry {
+    source: String,
+    git: bool,
+    /// The folder in `indexes/` of the newest clone.
+    clone: Option<String>,
+}
+
+impl Entry {
+    /// A folder with manifests is read in place. Anything else is git's to understand.
+    fn new(source: &str) -> Result<Self> {
+        let url = file_url(source);
+        let path = url.as_deref().unwrap_or(Path::new(source));
+        let is_repository =
+            path.join("HEAD").is_file() || url.is_some() && path.join(".git").exists();
+        if !path.is_dir() && url.is_none() && source.contains(':') && !source.starts_with('-') {
+            return Ok(Self { source: source.into(), git: true, clone: None });
+        }
+        let path = path
+            .canonicalize()
+            .at(path)
+            .map_err(|error| invalid(format_args!("{error}; give a git URL or a folder")))?;
+        if !is_repository {
+            check_layout(&path, source)?;
+        }
+        let source = if url.is_some() && is_repository {
+            source.into()
+        } else {
+            path.to_string_lossy().into()
+        };
+        Ok(Self { source, git: is_repository, clone: None })
+    }
+}
+
+fn check_layout(folder: &Path, source: &str) -> Result<()> {
+    let fault = || {
+        invalid(format_args!(
+            "{source} is no index: it has no `plugins` folder; give the folder that holds one"
+        ))
+    };
+    if folder.join("plugins").is_dir() { Ok(()) } else { Err(fault()) }
+}
+
+impl Indexes<'_> {
+    fn settings_file(&self) -> PathBuf {
+        self.0.user_store.path("indexes.json")
+    }
+
+    fn stored(&self) -> Result<Settings> {
+        Ok(files::read_json(&self.settings_file())?.unwrap_or_default())
+    }
+
+    /// The stored indexes, and the host's default unless the user has had their say on it.
+    fn entries(&self) -> Result<BTreeMap<String, Entry>> {
+        let mut indexes = self.stored()?.indexes;
+        if let Some(source) =
+            self.0.default_index.as_ref().filter(|_| !indexes.contains_key(DEFAULT))
+        {
+            indexes.insert(DEFAULT.into(), Some(Entry::new(source)?));
+        }
+        Ok(indexes.into_iter().filter_map(|(name, entry)| Some((name, entry?))).collect())
+    }
+
+    /// Every index, by name.
+    ///
+    /// # Errors
+    /// If the list can't be read.
+    pub fn list(&self) -> Result<Vec<Index>> {
+        let index = |(name, Entry { source, git, clone }): (String, Entry)| {
+            let clone = clone
+                .map(|clone| self.0.user_store.path("indexes").join(clone))
+                .filter(|clone| clone.is_dir());
+            let folder = if git { clone } else { Some(PathBuf::from(&source)) };
+            Index { name, source, is_git: git, folder, limit: self.0.limits.document }
+        };
+        Ok(self.entries()?.into_iter().map(index).collect())
+    }
+
+    fn get(&self, name: &str) -> Result<Index> {
+        let all = self.list()?;
+        let names = all.iter().map(Index::name).collect::<Vec<_>>().join(", ");
+        let help = if all.is_empty() {
+            "add one with `index add NAME SOURCE`".into()
+        } else {
+            format!("there is {names}")
+        };
+        let missing =
+            || Error::coded(code::NOT_FOUND, format!("no index is called `{name}`; {help}"));
+        all.iter().find(|index| index.name == name).cloned().ok_or_else(missing)
+    }
+
+    /// Adds a git URL or a folder. Adding it again is a success.
+    ///
+    /// # Errors
+    /// If the name is malformed or taken, or the source is no index.
+    pub fn add(&self, name: &str, source: &str) -> Result<()> {
+        if super::check_package_name(name).is_err() || name.contains('.') {
+            return Err(invalid(
+                "an index's name has only letters, digits, `-` and `_`, and so no dot",
+            ));
+        }
+        let entry = Entry::new(source)?;
+        match self.stored()?.indexes.get(name) {
+            Some(Some(old)) if old.source == entry.source => Ok(()),
+            Some(Some(old)) => Err(Error::new(format!(
+                "the index `{name}` is {}; remove it first, or pick another name",
+                old.source
+            ))),
+            _ => self.store(name, Some(entry)),
+        }
+    }
+
+    /// Removes an index. What was installed from it stays, and gets no upgrade.
+    ///
+    /// # Errors
+    /// If there is no such index.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        self.get(name)?;
+        self.store(name, None)
+    }
+
+    /// Fetches a git index again. A folder is always current.
+    ///
+    /// # Errors
+    /// If there is no such index, or git fails. The old copy then stays.
+    pub fn update(&self, name: &str) -> Result<()> {
+        let Index { source, is_git, folder, .. } = self.get(name)?;
+        match folder {
+            Some(folder) if !is_git => check_layout(&folder, &source),
+            _ => self.store(name, Some(Entry { source, git: true, clone: None })),
+        }
+    }
+
+    /// The newest release of `[index/]name[@req]`, whether or not it can be installed here.
+    ///
+    /// # Errors
+    /// If no index lists it, or several do.
+    pub fn newest(&self, wanted: &str) -> Result<Release> {
+        let wanted = Wanted::parse(wanted)?;
+        let fitting = self
+            .releases(&wanted, |_| true)?
+            .into_iter()
+            .filter(|release| wanted.key.allows(&release.version));
+        let newest =
+            fitting.max_by_key(|release| (release.version.pre.is_empty(), release.version.clone()));
+        newest.ok_or_else(|| Error::coded(code::NOT_FOUND, format!("no version fits `{wanted}`")))
+    }
+
+    fn store(&self, name: &str, entry: Option<Entry>) -> Result<()> {
+        if self.0.dry_run { Ok(()) } else { self.write(name, entry) }
+    }
+
+    /// Each fetch is a fresh clone, so neither a crash nor a force-push can leave one broken.
+    fn write(&self, name: &str, mut entry: Option<Entry>) -> Result<()> {
+        let store = &self.0.user_store;
+        let stage = store.stage()?;
+        let (fresh, clones) = (stage.path().join("index"), store.path("indexes"));
+        if let Some(entry) = entry.as_mut().filter(|entry| entry.git) {
+            if self.0.offline {
+                return Err(Error::new(format!("the index `{name}` can't be fetched offline")));
+            }
+            git::clone(&entry.source, &fresh, &stage.path().join("log"), self.0.limits.stall)?;
+            check_layout(&fresh, &entry.source)?;
+            for path in
+                files::descendants(&fresh)?.iter().chain([&fresh]).filter(|path| !path.is_symlink())
+            {
+                fs::metadata(path)
+                    .and_then(|about| files::set_mode(path, files::mode(&about)))
+                    .at(path)?;
+            }
+            entry.clone = Some(format!("{name}.{}", name_of(stage.path())));
+        }
+
+        let locked = store.lock()?;
+        if let Some(clone) = entry.as_ref().and_then(|entry| entry.clone.as_ref()) {
+            files::make_dirs(&clones)
+                .and_then(|()| fs::rename(&fresh, clones.join(clone)))
+                .at(&clones)?;
+        }
+        let mut settings = self.stored()?;
+        let is_update = entry.is_some();
+        let old = settings
+            .indexes
+            .insert(name.into(), entry)
+            .flatten()
+            .and_then(|old| old.clone)
+            .filter(|_| is_update);
+        settings.indexes.retain(|name, entry| entry.is_some() || name == DEFAULT);
+        locked.write(&self.settings_file(), &settings)?;
+        // The last clone stays for a while, since another process may be reading it.
+        for clone in files::children(&clones)? {
+            let label = name_of(&clone);
+            let is_current = settings
+                .indexes
+                .values()
+                .flatten()
+                .any(|entry| entry.clone.as_ref() == Some(&label));
+            if !is_current && Some(&label) != old.as_ref() && label.split('.').next() == Some(name)
+            {
+                locked.discard(&clone)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fetches the git indexes that `wanted` picks, and warns of each that fails. A dry run fetches only
+    /// one that it has never seen.
+    pub(crate) fn refresh(&self, wanted: impl Fn(&Index) -> bool) -> Result<Vec<Index>> {
+        for index in
+            self.list()?.iter().filter(|index| index.is_git && !self.0.offline && wanted(index))
+        {
+            let is_due =
+                (!self.0.dry_run || index.folder.is_none()) && self.0.first_refresh(&index.name);
+            let entry = Entry { source: index.source.clone(), git: true, clone: None };
+            if let Some(Err(error)) = is_due.then(|| self.write(&index.name, Some(entry))) {
+                self.0
+                    .observer
+                    .warn(&format!("the index `{}` is not up to date: {error:#}", index.name));
+            }
+        }
+        self.list()
+    }
+
+    /// Every version of what `wanted` names, from the one index that has it. If `suffices` says no, the git
+    /// indexes are fetched and it is looked up again.
+    pub(crate) fn releases(
+        &self,
+        wanted: &Wanted,
+        suffices: impl Fn(&[Release]) -> bool,
+    ) -> Result<Vec<Release>> {
+        let is_asked = |index: &Index| wanted.index.as_ref().is_none_or(|name| *name == index.name);
+        let mut all =
+            wanted.index.as_ref().map_or_else(|| self.list(), |name| Ok(vec![self.get(name)?]))?;
+        let mut found = look_up(&all, wanted);
+        if !found.as_ref().is_ok_and(|(releases, _)| !releases.is_empty() && suffices(releases)) {
+            // Once a package is found, only its own index can have more of it.
+            let home = found
+                .iter()
+                .flat_map(|(releases, _)| releases.first())
+                .map(|release| release.index.clone())
+                .next();
+            all = self.refresh(|index| {
+                is_asked(index) && home.as_ref().is_none_or(|home| *home == index.name)
+            })?;
+            all.retain(is_asked);
+            found = look_up(&all, wanted);
+        }
+        let (releases, mut errors) = found?;
+        if releases.is_empty() {
+            return Err(errors.pop().unwrap_or_else(|| not_listed(&all, wanted)));
+        }
+        errors.iter().for_each(|error| self.0.observer.warn(&format!("{error:#}")));
+        Ok(releases)
+    }
+}
+
+/// A bare name means the default index's if it has one, and otherwise the only one there is.
+fn look_up(indexes: &[Index], wanted: &Wanted) -> Result<super::index::Partial> {
+    let name = wanted.key.name();
+    let (mut releases, mut errors) = (Vec::new(), Vec::new());
+    for index in indexes {
+        let (more, faults) = index.releases(name);
+        if index.name == DEFAULT
+            && (!more.is_empty()
+                || !faults.is_empty() && index.folder.as_deref().is_some_and(Path::is_dir))
+        {
+            (releases, errors) = (more, faults);
+            break;
+        }
+        releases.extend(more);
+        errors.extend(faults);
+    }
+    let mut choices: Vec<_> =
+        releases.iter().map(|release| format!("`{}/{}`", release.index, release.name)).collect();
+    choices.dedup();
+    if choices.len() > 1 {
+        return Err(Error::coded(
+            code::AMBIGUOUS,
+            format!("`{name}` is listed more than once; choose {}", choices.join(" or ")),
+        ));
+    }
+    Ok((releases, errors))
+}
+
+fn not_listed(indexes: &[Index], wanted: &Wanted) -> Error {
+    let name = wanted.key.name();
+    let names: Vec<_> = indexes.iter().flat_map(Index::names).collect();
+    let help = match &plugin_resolve::suggest(name, names.iter().map(String::as_str))[..] {
+        _ if Path::new(name).exists() => format!("for the file or folder, write `./{name}`"),
+        _ if indexes.is_empty() => "add an index with `index add NAME SOURCE`".into(),
+        [] => "`search` shows what there is".into(),
+        close => format!("did you mean `{}`?", close.join("` or `")),
+    };
+    let place = wanted
+        .index
+        .as_ref()
+        .map_or("no index lists".into(), |index| format!("the index `{index}` does not list"));
+    Error::coded(code::NOT_FOUND, format!("{place} `{name}`; {help}"))
+}

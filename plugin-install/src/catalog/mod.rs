@@ -1,0 +1,13 @@
+//! Indexes in krew's format, and what they list.
+
+mod git;
+mod index;
+mod indexes;
+mod release;
+mod search;
+
+pub use self::index::Index;
+pub use self::indexes::Indexes;
+pub(crate) use self::release::{Annotations, Rule, check_package_name};
+pub use self::release::{Build, Release};
+pub use self::search::Hits;

@@ -1,0 +1,378 @@
+//! One manifest of an index.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use plugin_core::{Delivery, Error, Result, Version, code};
+use serde::{Deserialize, Serialize};
+
+use crate::Platform;
+use crate::files::{At, invalid, read_text};
+use crate::source::checksum;
+
+const API_VERSION: &str = "krew.googlecontainertools.github.com/v1alpha2";
+
+/// One version of a package, as its index lists it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Release {
+    pub(crate) name: String,
+    pub(crate) version: Version,
+    pub(crate) summary: String,
+    pub(crate) description: String,
+    pub(crate) homepage: String,
+    pub(crate) caveats: String,
+    pub(crate) annotations: Annotations,
+    pub(crate) builds: Vec<Build>,
+    /// Empty for a manifest that was given as a file.
+    pub(crate) index: String,
+    /// What a relative `uri` is relative to.
+    pub(crate) base: PathBuf,
+}
+
+/// What a manifest says beyond krew's fields. krew ignores annotations.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Annotations {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) delivery: Option<Delivery>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) plugins: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) kind: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) interface: Option<Version>,
+}
+
+/// The download of a [`Release`] for some platforms.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Build {
+    pub(crate) uri: String,
+    pub(crate) sha256: String,
+    pub(crate) bin: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) files: Option<Vec<Rule>>,
+    selector: Selector,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Rule {
+    pub(crate) from: String,
+    pub(crate) to: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Selector {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    match_labels: Option<BTreeMap<Label, String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    match_expressions: Option<Vec<Expression>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Label {
+    Os,
+    Arch,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Expression {
+    key: Label,
+    operator: Operator,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    values: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Document {
+    api_version: String,
+    kind: String,
+    metadata: Metadata,
+    spec: Spec,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    name: String,
+    annotations: Option<RawAnnotations>,
+}
+
+#[derive(Default, Deserialize)]
+struct RawAnnotations {
+    #[serde(rename = "plugin-registry/delivery")]
+    delivery: Option<Delivery>,
+    #[serde(rename = "plugin-registry/plugins")]
+    plugins: Option<String>,
+    #[serde(rename = "plugin-registry/kind")]
+    kind: Option<String>,
+    #[serde(rename = "plugin-registry/interface")]
+    interface: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    version: String,
+    short_description: String,
+    description: Option<String>,
+    homepage: Option<String>,
+    caveats: Option<String>,
+    platforms: Vec<Build>,
+}
+
+/// A package's name becomes a file's, on every system.
+pub(crate) fn check_package_name(name: &str) -> Result<()> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let stem = name.split('.').next().unwrap_or_default().to_ascii_uppercase();
+    let is_port = matches!(
+        stem.as_bytes(),
+        [b'C', b'O', b'M', b'1'..=b'9'] | [b'L', b'P', b'T', b'1'..=b'9']
+    );
+    let is_device = is_port || ["CON", "PRN", "AUX", "NUL"].contains(&&*stem);
+    if name.is_empty()
+        || name.len() > 128
+        || !name.chars().all(is_plain)
+        || name.starts_with(['.', '-'])
+        || name.ends_with('.')
+        || is_device
+    {
+        let shown: String = name.chars().take(200).collect();
+        return Err(invalid(format_args!(
+            "`{shown}` can't be a package's name, which is up to 128 letters, digits, `.`, `-` and `_`"
+        )));
+    }
+    Ok(())
+}
+
+fn version(field: &str, text: &str) -> Result<Version> {
+    let fault =
+        |error| invalid(format_args!("`{field}` is `{text}`, not a version like v1.0.0: {error}"));
+    text.strip_prefix('v').unwrap_or(text).parse().map_err(fault)
+}
+
+impl Release {
+    /// Reads a manifest. `base` is its index's folder.
+    pub(crate) fn read(path: &Path, index: &str, base: &Path, limit: u64) -> Result<Option<Self>> {
+        let text = read_text(path, limit).at(path)?;
+        text.map(|text| Self::parse(&text, index, base)).transpose().at(path)
+    }
+
+    fn parse(text: &str, index: &str, base: &Path) -> Result<Self> {
+        let options = serde_saphyr::options! {
+            budget: serde_saphyr::budget! { max_depth: 64, max_aliases: 1000 },
+            with_snippet: false,
+        };
+        let document = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+            let has_tabs = text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t'));
+            invalid(format_args!(
+                "{error}{}",
+                if has_tabs { "; YAML is indented with spaces, not tabs" } else { "" }
+            ))
+        });
+        let Document { api_version, kind, metadata, mut spec } = document?;
+        if api_version != API_VERSION || kind != "Plugin" {
+            return Err(invalid(format_args!(
+                "a manifest has `apiVersion: {API_VERSION}` and `kind: Plugin`"
+            )));
+        }
+        check_package_name(&metadata.name)?;
+        if spec.platforms.is_empty() || spec.short_description.trim().is_empty() {
+            return Err(invalid("`platforms` and `shortDescription` can't be empty"));
+        }
+        for (at, build) in spec.platforms.iter_mut().enumerate() {
+            build.check().map_err(|error| error.__at(format_args!("platform {}", at + 1)))?;
+        }
+        let raw = metadata.annotations.unwrap_or_default();
+        let plugins = raw
+            .plugins
+            .iter()
+            .flat_map(|names| names.split([',', ' ', '\n']))
+            .filter(|name| !name.is_empty());
+        let annotations = Annotations {
+            delivery: raw.delivery,
+            plugins: plugins.map(Into::into).collect(),
+            kind: raw.kind,
+            interface: raw
+                .interface
+                .map(|text| version("plugin-registry/interface", &text))
+                .transpose()?,
+        };
+        Ok(Self {
+            name: metadata.name,
+            version: version("version", &spec.version)?,
+            summary: spec.short_description.trim().into(),
+            description: spec.description.unwrap_or_default(),
+            homepage: spec.homepage.unwrap_or_default(),
+            caveats: spec.caveats.unwrap_or_default(),
+            annotations,
+            builds: spec.platforms,
+            index: index.into(),
+            base: base.into(),
+        })
+    }
+
+    /// The package's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its version.
+    pub fn version(&self) -> &Version {
+        &self.version
+    }
+
+    /// The index that lists it.
+    pub fn index(&self) -> &str {
+        &self.index
+    }
+
+    /// Its `shortDescription`.
+    pub fn summary(&self) -> &str {
+        &self.summary
+    }
+
+    /// Its `description`; it may be empty.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Its `homepage`; it may be empty.
+    pub fn homepage(&self) -> &str {
+        &self.homepage
+    }
+
+    /// What its users should know once it is installed; it may be empty.
+    pub fn caveats(&self) -> &str {
+        &self.caveats
+    }
+
+    /// The full names of the plugins in it, if the manifest says.
+    pub fn plugins(&self) -> &[String] {
+        &self.annotations.plugins
+    }
+
+    /// Their kind, if the manifest says.
+    pub fn kind(&self) -> Option<&str> {
+        self.annotations.kind.as_deref()
+    }
+
+    /// The first build whose selector takes `platform`, as krew picks it.
+    ///
+    /// # Errors
+    /// [`code::NOT_FOUND`] if there is none.
+    pub fn build_for(&self, platform: &Platform) -> Result<&Build> {
+        self.builds.iter().find(|build| build.selector.takes(platform)).ok_or_else(|| {
+            let (name, version, others) = (&self.name, &self.version, self.platforms().join(", "));
+            Error::coded(
+                code::NOT_FOUND,
+                format!("`{name}` {version} has no build for {platform}; it has {others}"),
+            )
+        })
+    }
+
+    /// The platforms that it has builds for, as its selectors give them: `linux/amd64`, `darwin/*`.
+    pub fn platforms(&self) -> Vec<String> {
+        let side = |selector: &Selector, label| {
+            let exact = selector
+                .match_labels
+                .iter()
+                .flatten()
+                .filter(|(key, _)| **key == label)
+                .map(|(_, value)| value);
+            let listed = selector
+                .expressions()
+                .filter(|rule| rule.key == label && rule.operator == Operator::In);
+            let values: Vec<_> = exact
+                .chain(listed.flat_map(|rule| rule.values.iter().flatten()))
+                .cloned()
+                .collect();
+            if values.is_empty() { "*".into() } else { values.join("|") }
+        };
+        self.builds
+            .iter()
+            .map(|build| {
+                format!(
+                    "{}/{}",
+                    side(&build.selector, Label::Os),
+                    side(&build.selector, Label::Arch)
+                )
+            })
+            .collect()
+    }
+}
+
+impl Build {
+    /// Where it is downloaded from.
+    pub fn uri(&self) -> &str {
+        &self.uri
+    }
+
+    /// The checksum of the download.
+    pub fn sha256(&self) -> &str {
+        &self.sha256
+    }
+
+    /// The plugin's file within the package.
+    pub fn bin(&self) -> &str {
+        &self.bin
+    }
+
+    pub(crate) fn check(&mut self) -> Result<()> {
+        self.sha256 = checksum(&self.sha256)?;
+        let selector = &self.selector;
+        let has_values =
+            |rule: &Expression| rule.values.as_ref().is_some_and(|values| !values.is_empty());
+        let takes_values =
+            |rule: &Expression| matches!(rule.operator, Operator::In | Operator::NotIn);
+        let is_blank = |rule: &Rule| rule.from.is_empty() || rule.to.is_empty();
+        let fault = if self.uri.is_empty() || self.bin.is_empty() {
+            "`uri` and `bin` can't be empty"
+        } else if self
+            .files
+            .as_ref()
+            .is_some_and(|rules| rules.is_empty() || rules.iter().any(is_blank))
+        {
+            "`files` is left out, or lists rules that each have `from` and `to`"
+        } else if selector.match_labels.iter().flatten().next().is_none()
+            && selector.expressions().next().is_none()
+        {
+            "`selector` needs `matchLabels` or `matchExpressions`"
+        } else if selector.expressions().any(|rule| has_values(rule) != takes_values(rule)) {
+            "`In` and `NotIn` need `values`; `Exists` and `DoesNotExist` take none"
+        } else {
+            return Ok(());
+        };
+        Err(invalid(fault))
+    }
+}
+
+impl Selector {
+    fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.match_expressions.iter().flatten()
+    }
+
+    fn takes(&self, platform: &Platform) -> bool {
+        let value = |label| if label == Label::Os { &platform.os } else { &platform.arch };
+        let holds = |rule: &Expression| {
+            let is_listed = rule.values.iter().flatten().any(|listed| listed == value(rule.key));
+            match rule.operator {
+                Operator::In => is_listed,
+                Operator::NotIn => !is_listed,
+                Operator::Exists => true,
+                Operator::DoesNotExist => false,
+            }
+        };
+        self.match_labels.iter().flatten().all(|(label, wanted)| value(*label) == wanted)
+            && self.expressions().all(holds)
+    }
+}

@@ -1,0 +1,187 @@
+//! What every route to an install checks: no built-in's name, no name that another source owns, and no
+//! interface that the host can't load.
+
+use std::path::{Path, PathBuf};
+
+use plugin_core::{Error, Kind, Metadata, PluginInfo, Result, Version, code};
+use plugin_resolve::Key;
+use serde::{Deserialize, Serialize};
+
+use crate::Installer;
+use crate::files;
+use crate::store::{Link, Locked, Receipt};
+
+/// What a host has compiled in. The host leaves it in `host.json`, so that `plugctl --host NAME`, which
+/// can't see inside it, makes the same checks.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Profile {
+    builtins: Vec<PluginInfo>,
+    interfaces: Vec<(String, Version)>,
+}
+
+/// Whether both would answer to one name. An empty kind is one that is not known yet.
+fn is_namesake(ours: &PluginInfo, theirs: &impl Metadata) -> bool {
+    ours.name() == theirs.name() && (ours.kind().is_empty() || ours.kind() == theirs.kind())
+}
+
+impl Installer {
+    fn profile_file(&self) -> PathBuf {
+        self.store.path("host.json")
+    }
+
+    fn profile(&self) -> &Profile {
+        self.profile.get_or_init(|| {
+            let registry = self.builder.clone().without_dirs().build();
+            let mut own = Profile { builtins: Vec::new(), interfaces: self.interfaces.clone() };
+            for entry in registry.entries().iter().filter(|entry| entry.is_builtin()) {
+                own.builtins.push(PluginInfo::new(entry.name(), entry.kind()));
+                own.interfaces.extend(
+                    entry.spec().interface().map(|version| (entry.kind().into(), version.clone())),
+                );
+            }
+            own.builtins.sort_by(|a, b| a.name().cmp(b.name()));
+            own.interfaces.sort();
+            own.interfaces.dedup();
+            let recorded = || files::read_json(&self.profile_file()).ok()?;
+            if own == Profile::default() { recorded().unwrap_or(own) } else { own }
+        })
+    }
+
+    pub(crate) fn record_profile(&self, locked: &Locked<'_>) -> Result<()> {
+        let recorded: Option<Profile> = files::read_json(&self.profile_file()).unwrap_or_default();
+        if recorded.unwrap_or_default() == *self.profile() {
+            Ok(())
+        } else {
+            locked.write(&self.profile_file(), self.profile())
+        }
+    }
+
+    /// A package is of use if the host can load any of its interfaces, or knows nothing of one.
+    pub(crate) fn check_interfaces(
+        &self,
+        name: &str,
+        interfaces: &[(String, Version)],
+    ) -> Result<()> {
+        let ours = |kind: &str| {
+            self.profile()
+                .interfaces
+                .iter()
+                .filter(|(own, _)| own == kind)
+                .map(|(_, version)| version)
+                .collect::<Vec<_>>()
+        };
+        let fits = |(kind, theirs): &(String, Version)| {
+            ours(kind).is_empty() || ours(kind).iter().any(|own| own.major == theirs.major)
+        };
+        match interfaces.first() {
+            Some((kind, theirs)) if !interfaces.iter().any(fits) => Err(Error::coded(
+                code::INCOMPATIBLE,
+                format!(
+                    "`{name}` is made for {kind} {theirs}, and this host has {kind} {}; ask for another version, or upgrade the host",
+                    ours(kind)[0]
+                ),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The checks that depend on the host alone.
+    pub(crate) fn check_host(&self, receipt: &Receipt) -> Result<()> {
+        // A short form would be decided among the built-ins too.
+        let is_builtin = |plugin: &&PluginInfo| {
+            let is_rival = |own: &&PluginInfo| {
+                plugin.kind() != Kind::COMMAND.as_str() && own.kind() == plugin.kind()
+            };
+            let builtins = &self.profile().builtins;
+            builtins.iter().any(|own| own.name() == plugin.name())
+                || builtins.iter().filter(is_rival).any(|own| Key::any(plugin.name()).fits(own))
+        };
+        let mut taken: Vec<_> = receipt
+            .plugins
+            .iter()
+            .filter(is_builtin)
+            .map(|plugin| plugin.name().to_owned())
+            .collect();
+        if let Some(clashes) = self.clashes.as_ref().filter(|_| taken.is_empty()) {
+            taken = clashes(&receipt.plugins)?;
+        }
+        if let Some(name) = taken.first() {
+            let message = format!(
+                "`{name}` is built in to {}, so a plugin of that name would never be used",
+                self.facts.host
+            );
+            return Err(Error::coded(code::BUILTIN, message));
+        }
+        self.check_interfaces(&receipt.name, &receipt.interfaces)
+    }
+
+    /// Checks a package against the others that are linked beside it, and against what is at its link's path.
+    pub(crate) fn check_neighbours(
+        &self,
+        receipt: &Receipt,
+        path: &Path,
+        links: &[Link],
+    ) -> Result<()> {
+        let name = &receipt.name;
+        for link in links {
+            let other = self.store.linked(link)?.map(|package| package.receipt);
+            let shared = other
+                .iter()
+                .flat_map(|other| &other.plugins)
+                .find(|theirs| receipt.plugins.iter().any(|ours| is_namesake(ours, theirs)));
+            let owner = match (&other, shared) {
+                (Some(other), _) if link.name == *name && other.origin != receipt.origin => {
+                    format!("`{name}` is installed from {}", other.origin)
+                }
+                _ if link.name == *name => continue,
+                (_, Some(plugin)) => {
+                    format!("the package `{}` already provides `{}`", link.name, plugin.name())
+                }
+                _ if link.path == path => {
+                    format!("the package `{}` already has the link {}", link.name, path.display())
+                }
+                _ => continue,
+            };
+            return Err(Error::new(format!(
+                "{owner}; remove that first, to install `{name}` from {}",
+                receipt.origin
+            )));
+        }
+        if path.symlink_metadata().is_ok() && self.store.link(path).is_none() {
+            return Err(Error::new(format!(
+                "{} is in the way, and something else put it there; remove it first",
+                path.display()
+            )));
+        }
+        Ok(())
+    }
+
+    /// Checks a package against what the registry finds that was not installed here.
+    pub(crate) fn check_other_sources(&self, receipt: &Receipt) -> Result<()> {
+        if self.force {
+            return Ok(());
+        }
+        let registry = self.builder.build();
+        let is_foreign = |entry: &&plugin_registry::Entry| {
+            !entry.is_builtin() && entry.path().is_none_or(|path| self.store.link(path).is_none())
+        };
+        // The file that is being added may itself be in a plugin folder.
+        let is_itself = |command: &str| {
+            Path::new(command).canonicalize().is_ok_and(|file| file == Path::new(&receipt.uri))
+        };
+        let mut others = registry
+            .entries()
+            .iter()
+            .filter(is_foreign)
+            .filter(|entry| !entry.command().is_some_and(is_itself));
+        match others.find(|theirs| receipt.plugins.iter().any(|ours| is_namesake(ours, theirs))) {
+            None => Ok(()),
+            Some(other) => Err(Error::new(format!(
+                "`{}` already comes from {} ({}), and one would shadow the other; remove that first, or go on with --force",
+                other.name(),
+                other.origin(),
+                other.command().unwrap_or_default(),
+            ))),
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Packages with no index: a local file or folder, or a URL. Their name and their plugin's file are
+//! worked out from what they hold.
+
+use std::path::{Path, PathBuf};
+
+use plugin_core::{Delivery, Metadata, Result};
+
+use crate::Installer;
+use crate::catalog::{Annotations, check_package_name};
+use crate::files::{self, At, invalid, name_of};
+use crate::installer::{Staged, last_segment, package_id, seal};
+use crate::payload::{self, Unpacked};
+use crate::store::{Origin, Receipt, Stage};
+
+impl Installer {
+    /// The receipt of a download, as far as its URL tells.
+    pub(crate) fn direct_draft(&self, uri: &str, sha256: &str) -> Receipt {
+        let file = last_segment(uri);
+        let stem = [".tar.gz", ".tgz", ".tar", ".zip", ".gz"]
+            .iter()
+            .find_map(|end| file.strip_suffix(end))
+            .unwrap_or(&file);
+        Receipt {
+            name: self.command_name(stem),
+            version: None,
+            origin: Origin::Direct,
+            uri: uri.into(),
+            sha256: sha256.into(),
+            file,
+            delivery: Delivery::Command,
+            plugins: Vec::new(),
+            interfaces: Vec::new(),
+            caveats: String::new(),
+        }
+    }
+
+    /// `kubectl-view_secret.sh` is the package `view-secret`.
+    fn command_name(&self, file: &str) -> String {
+        let stem =
+            [".exe", ".sh", ".py"].iter().find_map(|end| file.strip_suffix(end)).unwrap_or(file);
+        match stem.strip_prefix(&format!("{}-", self.facts.host)) {
+            Some(rest) => self.facts.style.typed_name(rest).replace(' ', "-"),
+            None => stem.into(),
+        }
+    }
+
+    /// `uri` is a URL, or an absolute path.
+    pub(crate) fn stage_direct(&self, uri: &str, sha256: Option<&str>) -> Result<Staged> {
+        let stage = if self.dry_run { Stage::elsewhere()? } else { self.store.stage()? };
+        let dir = stage.path().join("package");
+        let prepare = || {
+            let (sha256, bin) = self.gather(uri, sha256, stage.path(), &dir.join("files"))?;
+            let mut draft = self.direct_draft(uri, &sha256);
+            draft.name = self.command_name(&name_of(&bin));
+            let mut receipt = self.inspect(&dir, &bin, draft, &Annotations::default())?;
+            if let Some(first) =
+                receipt.plugins.first().filter(|_| receipt.delivery != Delivery::Command)
+            {
+                receipt.name = first.name().rsplit('/').next().unwrap_or_default().into();
+            }
+            check_package_name(&receipt.name)?;
+            let id = package_id(receipt.version.as_ref(), &(&sha256, &receipt.file));
+            seal(receipt, id, dir.clone())
+        };
+        let package = prepare().map_err(|error| error.__at(format_args!("can't install {uri}")))?;
+        Ok(Staged { package, _stage: Some(stage) })
+    }
+
+    /// Fills `root`, and returns a checksum of the contents and the plugin's file.
+    fn gather(
+        &self,
+        uri: &str,
+        sha256: Option<&str>,
+        scratch: &Path,
+        root: &Path,
+    ) -> Result<(String, PathBuf)> {
+        let (path, name, download) = (Path::new(uri), last_segment(uri), scratch.join("download"));
+        let fetcher = self.fetcher(&name);
+        let script = || {
+            self.builder
+                .__inspect(path)
+                .map(|entries| entries.into_iter().next().filter(|entry| entry.files().len() > 1))
+        };
+        if payload::is_local(uri) && path.is_dir() {
+            payload::copy_folder(path, root, &self.limits)?;
+        } else if let Some(entry) = (payload::is_local(uri) && name_has_sidecar(path))
+            .then(script)
+            .transpose()
+            .map_err(|problem| invalid(format_args!("{problem:#}")))?
+        {
+            let entry = entry.ok_or_else(|| {
+                invalid("its script is not named like it; add the folder that holds both")
+            })?;
+            files::make_dirs(root).at(root)?;
+            for file in entry.files() {
+                let (copy, expected) = (root.join(name_of(file)), sha256.filter(|_| file == path));
+                fetcher.fetch(&file.to_string_lossy(), scratch, expected, &copy)?;
+                file.metadata()
+                    .and_then(|about| files::set_mode(&copy, files::mode(&about)))
+                    .at(&copy)?;
+            }
+        } else {
+            let sha256 = fetcher.fetch(uri, scratch, sha256, &download)?;
+            let bare = name.strip_suffix(".gz").unwrap_or(&name);
+            return match payload::unpack(&download, root, bare, &self.limits)? {
+                Unpacked::Bare => check_program(&root.join(bare)).map(|()| (sha256, bare.into())),
+                Unpacked::Archive => Ok((sha256, self.find_plugin(root)?)),
+            };
+        }
+        let mut sums = Vec::new();
+        for file in files::descendants(root)?.iter().filter(|file| file.is_file()) {
+            let sum = fetcher.fetch(&file.to_string_lossy(), scratch, None, &download)?;
+            sums.push((
+                file.strip_prefix(root).unwrap_or(file).to_string_lossy().into_owned(),
+                sum,
+            ));
+        }
+        Ok((files::digest(&sums), self.find_plugin(root)?))
+    }
+
+    /// The one file with a manifest; else the one `HOST-*` program; else the one executable.
+    fn find_plugin(&self, root: &Path) -> Result<PathBuf> {
+        let is_junk = |path: &Path| {
+            name_of(path).starts_with('.') || path.iter().any(|part| part == "__MACOSX")
+        };
+        let mut all = files::descendants(root)?;
+        all.retain(|path| path.is_file() && !path.is_symlink() && !is_junk(path));
+        let is_program = |path: &&PathBuf| check_program(path).is_ok();
+        let has_manifest = |path: &&PathBuf| {
+            name_of(path).ends_with(".plugin.toml")
+                || !name_has_sidecar(path)
+                    && self.builder.__inspect(path).is_ok_and(|entries| !entries.is_empty())
+        };
+        let is_named = |path: &&PathBuf| {
+            name_of(path).starts_with(&format!("{}-", self.facts.host)) && is_program(path)
+        };
+        let runs = |path: &&PathBuf| {
+            path.metadata().is_ok_and(|about| files::mode(&about) & 0o111 != 0) && is_program(path)
+        };
+        let tests: [&dyn Fn(&&PathBuf) -> bool; 4] = [&has_manifest, &is_named, &runs, &is_program];
+        let found = tests
+            .iter()
+            .map(|test| all.iter().filter(test).collect::<Vec<_>>())
+            .find(|found| !found.is_empty());
+        let found: Vec<_> = found
+            .into_iter()
+            .flatten()
+            .map(|path| path.strip_prefix(root).unwrap_or(path))
+            .collect();
+        match found[..] {
+            [only] => Ok(only.into()),
+            [] => Err(invalid("it holds no library, program or script")),
+            _ => {
+                let names = found
+                    .iter()
+                    .take(10)
+                    .map(|path| path.to_string_lossy())
+                    .collect::<Vec<_>>()
+                    .join(", ");
+                Err(invalid(format_args!(
+                    "it holds several plugins or programs ({names}); add one of them, or a manifest that names its `bin`"
+                )))
+            }
+        }
+    }
+}
+
+fn name_has_sidecar(path: &Path) -> bool {
+    name_of(path).ends_with(".plugin.toml") || path.with_extension("plugin.toml").is_file()
+}
+
+/// With no manifest to vouch for it, a file must at least start as programs do.
+fn check_program(path: &Path) -> Result<()> {
+    let mut head = [0; 4];
+    let read = std::fs::File::open(path)
+        .and_then(|mut file| std::io::Read::read(&mut file, &mut head))
+        .at(path)?;
+    let magics: [&[u8]; 6] =
+        [b"#!", b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+    match magics.iter().any(|magic| head[..read].starts_with(magic)) {
+        true => Ok(()),
+        false => Err(invalid(
+            "it is not an archive, a library, a program, or a script that starts with `#!`",
+        )),
+    }
+}

@@ -1,0 +1,192 @@
+//! File operations that name their path when they fail, and that no crash leaves half done.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use plugin_core::__private::decode_text;
+use plugin_core::{Error, Result, code};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+
+use crate::limits::too_large;
+
+/// The version of every format that this crate writes.
+pub(crate) const FORMAT: u64 = 1;
+
+pub(crate) trait At<T> {
+    /// Puts the path in front of the error.
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> At<T> for Result<T, E> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|error| error.into().__at(path.display()))
+    }
+}
+
+pub(crate) fn invalid(message: impl std::fmt::Display) -> Error {
+    Error::coded(code::INVALID, message)
+}
+
+pub(crate) fn hex(hasher: Sha256) -> String {
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub(crate) fn digest(value: &impl Serialize) -> String {
+    hex(Sha256::new_with_prefix(serde_json::to_vec(value).unwrap_or_default()))
+}
+
+/// A text file as people save it, or `None` if it is absent. Errors don't name it.
+pub(crate) fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
+    match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        // Opening a FIFO would hang.
+        Ok(about) if !about.is_file() => return Err(invalid("it is not a file")),
+        _ => {}
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(too_large("it", limit));
+    }
+    decode_text(&bytes)
+        .map(Some)
+        .map_err(|error| invalid(format_args!("{error}; save it as UTF-8")))
+}
+
+pub(crate) fn check_format(found: u64) -> Result<()> {
+    let message = || {
+        format!(
+            "it has format version {found}, and this program knows version {FORMAT}; upgrade the program"
+        )
+    };
+    if found == FORMAT { Ok(()) } else { Err(Error::coded(code::INCOMPATIBLE, message())) }
+}
+
+#[derive(Serialize, serde::Deserialize)]
+struct Versioned<T> {
+    format: u64,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// One of the store's own files.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let read = || {
+        let Some(text) = read_text(path, 64 << 20)? else { return Ok(None) };
+        let damaged = |error| invalid(format_args!("it is damaged ({error}); delete it"));
+        check_format(
+            serde_json::from_str::<Versioned<serde::de::IgnoredAny>>(&text)
+                .map_err(damaged)?
+                .format,
+        )?;
+        serde_json::from_str(&text).map(Some).map_err(damaged)
+    };
+    read().at(path)
+}
+
+pub(crate) fn to_json(content: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(&Versioned { format: FORMAT, content }).map_err(Error::wrap)?
+        + "\n")
+}
+
+/// Replaces a file by renaming a new one from `scratch`, a folder on the same volume. A link is written
+/// through, and an existing file keeps its mode.
+pub(crate) fn replace(path: &Path, text: &str, scratch: &Path) -> Result<()> {
+    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
+    let write = || -> io::Result<()> {
+        let mut file = tempfile::Builder::new().prefix(".plugins-").tempfile_in(scratch)?;
+        file.write_all(text.as_bytes())?;
+        match fs::metadata(path) {
+            Ok(old) => file.as_file().set_permissions(old.permissions())?,
+            Err(_) => set_mode(file.path(), 0o644)?,
+        }
+        file.as_file().sync_all()?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().at(path)
+}
+
+/// Makes a folder and its parents, writable by their owner alone whatever the umask.
+pub(crate) fn make_dirs(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o755);
+    builder.recursive(true).create(path)
+}
+
+/// Makes a new file that only its owner can write.
+pub(crate) fn create(path: &Path, _mode: u32) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, _mode & 0o755 | 0o400);
+    options.read(true).write(true).create_new(true).open(path)
+}
+
+#[cfg(unix)]
+pub(crate) fn mode(about: &fs::Metadata) -> u32 {
+    std::os::unix::fs::MetadataExt::mode(about)
+}
+
+#[cfg(not(unix))]
+pub(crate) fn mode(_: &fs::Metadata) -> u32 {
+    0o644
+}
+
+pub(crate) fn set_mode(_path: &Path, _mode: u32) -> io::Result<()> {
+    #[cfg(unix)]
+    fs::set_permissions(_path, std::os::unix::fs::PermissionsExt::from_mode(_mode & 0o755))?;
+    Ok(())
+}
+
+pub(crate) fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, link);
+    #[cfg(windows)]
+    return std::os::windows::fs::symlink_file(target, link);
+}
+
+/// Removes whatever is there, and never follows a link.
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(about) if about.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+/// What is in a folder, by name. An absent folder is empty.
+pub(crate) fn children(dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = match fs::read_dir(dir) {
+        Err(error)
+            if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
+        {
+            Vec::new()
+        }
+        entries => {
+            entries.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()).at(dir)?
+        }
+    };
+    paths.sort();
+    Ok(paths)
+}
+
+/// Everything under a folder, parents first. Links are not followed.
+pub(crate) fn descendants(dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = children(dir)?;
+    let mut next = 0;
+    while let Some(path) = found.get(next) {
+        if path.symlink_metadata().at(path)?.is_dir() {
+            found.extend(children(path)?);
+        }
+        next += 1;
+    }
+    Ok(found)
+}
+
+pub(crate) fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}

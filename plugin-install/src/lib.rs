@@ -1,0 +1,43 @@
+//! Finds, declares and installs a host's plugins: krew-format indexes, `plugins.toml`, its lock, and a
+//! store. `plugin-cli` mounts all of it; a host calls this crate to fetch on demand.
+//!
+//! ```
+//! use plugin_install::{Installer, Source};
+//! use plugin_registry::{Home, Registry};
+//!
+//! # let dir = tempfile::tempdir()?;
+//! # let script = dir.path().join("myapp-hello");
+//! # std::fs::write(&script, "#!/bin/sh\necho hello\n")?;
+//! let builder = Registry::builder("myapp").home(Home::at(dir.path().join("home"))).user_plugins();
+//! Installer::new(&builder)?.add(&Source::file(&script))?;
+//! assert!(builder.build().get("hello").is_some());
+//! # Ok::<(), plugin_core::Error>(())
+//! ```
+//!
+//! A plugin is installed when a link to it is in a folder that the registry reads. Packages are
+//! published whole, and a link is switched by one rename, so a crash leaves the old version or the new.
+//! `docs/installing.md` has the formats.
+
+mod catalog;
+mod checks;
+mod direct;
+mod files;
+mod installer;
+mod limits;
+mod observer;
+mod payload;
+mod platform;
+mod project;
+mod source;
+mod store;
+mod user;
+
+pub use crate::catalog::{Build, Hits, Index, Indexes, Release};
+pub use crate::installer::Installer;
+pub use crate::limits::Limits;
+pub use crate::observer::Observer;
+pub use crate::platform::Platform;
+pub use crate::project::{Declaration, Project, Resolve};
+pub use crate::source::Source;
+pub use crate::store::Package;
+pub use crate::user::{Action, Change, Report};

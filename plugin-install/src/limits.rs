@@ -1,0 +1,62 @@
+use std::time::Duration;
+
+use plugin_core::{Error, code};
+
+/// How much an [`Installer`](crate::Installer) takes. Past a limit it refuses, and names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub(crate) document: u64,
+    pub(crate) unpacked: u64,
+    pub(crate) entries: u64,
+    pub(crate) stall: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            document: 1 << 20,
+            unpacked: 4 << 30,
+            entries: 100_000,
+            stall: Duration::from_secs(15),
+        }
+    }
+}
+
+impl Limits {
+    /// Sets the largest index entry or `plugins.toml`; 1 MiB by default. A lock may be 16 times that.
+    #[must_use]
+    pub fn with_document_bytes(self, document: u64) -> Self {
+        Self { document, ..self }
+    }
+
+    /// Sets the largest download, and the most that it may unpack to; 4 GiB by default.
+    #[must_use]
+    pub fn with_archive_bytes(self, unpacked: u64) -> Self {
+        Self { unpacked, ..self }
+    }
+
+    /// Sets the most entries in an archive; 100,000 by default.
+    #[must_use]
+    pub fn with_archive_entries(self, entries: u64) -> Self {
+        Self { entries, ..self }
+    }
+
+    /// Sets how long a server may be silent; 15 s by default.
+    #[must_use]
+    pub fn with_stall_timeout(self, stall: Duration) -> Self {
+        Self { stall, ..self }
+    }
+}
+
+/// The refusal of `what` for being over `limit` bytes.
+pub(crate) fn too_large(what: &str, limit: u64) -> Error {
+    let units = [(30, "GiB"), (20, "MiB"), (0, "bytes")];
+    let (shift, unit) = units
+        .into_iter()
+        .find(|(shift, _)| limit >> shift > 0 && limit.trailing_zeros() >= *shift)
+        .unwrap_or(units[2]);
+    Error::coded(
+        code::LIMIT,
+        format!("{what} is past the limit of {} {unit}, which the host can raise", limit >> shift),
+    )
+}

@@ -1,0 +1,25 @@
+use std::io::Write;
+
+use plugin_core::Printable;
+
+/// The user, as an [`Installer`](crate::Installer) sees them. Every method has a default.
+pub trait Observer: Send + Sync + 'static {
+    /// `done` bytes of the download called `name` have arrived.
+    fn progress(&self, _name: &str, _done: u64, _total: Option<u64>) {}
+
+    /// That download is over, well or not.
+    fn finished(&self, _name: &str) {}
+
+    /// Something that the user should know. By default it goes to stderr.
+    fn warn(&self, message: &str) {
+        let _ = writeln!(std::io::stderr(), "warning: {:#}", Printable(message));
+    }
+
+    /// Asks leave to install code that the user has not asked for. By default the answer is no.
+    fn confirm(&self, _question: &str) -> bool {
+        false
+    }
+}
+
+/// The defaults.
+impl Observer for () {}

@@ -1,0 +1,275 @@
+//! `plugins.toml`.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use plugin_core::{Error, Result};
+use toml_edit::{DocumentMut, Item, TableLike, Value};
+
+use crate::files::{self, At, invalid};
+use crate::source::Wanted;
+
+/// A plugin that a project needs: `[index/]name[@req]`.
+///
+/// ```
+/// use plugin_install::Declaration;
+///
+/// let declaration: Declaration = "team/lint@^1.2".parse()?;
+/// assert_eq!(declaration.name(), "lint");
+/// # Ok::<(), plugin_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Declaration(pub(crate) Wanted);
+
+impl Declaration {
+    /// The package's name, or a plugin's full name.
+    pub fn name(&self) -> &str {
+        self.0.key.name()
+    }
+
+    /// Whether it limits the version.
+    pub fn has_version(&self) -> bool {
+        self.0.key.has_version()
+    }
+
+    /// What stands to the right of the `=`.
+    fn requirement(&self) -> String {
+        match self.0.key.to_string().split_at(self.name().len()).1 {
+            "" => "*".into(),
+            rest => rest.trim_start_matches('@').into(),
+        }
+    }
+}
+
+impl FromStr for Declaration {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Wanted::parse(text).map(Self)
+    }
+}
+
+impl fmt::Display for Declaration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The file, kept as it was written.
+#[derive(Clone, Debug)]
+pub(super) struct Document {
+    path: PathBuf,
+    toml: DocumentMut,
+    /// The text that was read, if there was a file.
+    original: Option<String>,
+    limit: u64,
+    is_edited: bool,
+}
+
+/// A TOML error on one line.
+pub(super) fn at_line(text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> Error {
+    let before = text.get(..span.unwrap_or_default().start).unwrap_or_default();
+    invalid(format_args!("line {}: {}", before.matches('\n').count() + 1, message.trim()))
+}
+
+const FORM: &str =
+    r#"write `name = "^1.2"` under `[plugins]`, with a name that has a `/` or a dot in quotes"#;
+
+fn declaration(name: &str, item: &Item) -> Result<Declaration> {
+    let text = |item: &Item, what: &str| {
+        item.as_str()
+            .map(|text| text.trim().to_owned())
+            .ok_or_else(|| invalid(format_args!("its {what} is not a string; {FORM}")))
+    };
+    let (requirement, index) = match item.as_table_like() {
+        None => (text(item, "version")?, None),
+        Some(table) => {
+            if let Some((key, _)) =
+                table.iter().find(|(key, _)| !["version", "index"].contains(key))
+            {
+                return Err(invalid(format_args!(
+                    "`{key}` means nothing here, where there is `version` and `index`; {FORM}"
+                )));
+            }
+            let requirement =
+                table.get("version").map_or(Ok("*".into()), |item| text(item, "version"))?;
+            (requirement, table.get("index").map(|item| text(item, "index")).transpose()?)
+        }
+    };
+    let index = index.map(|index| index + "/").unwrap_or_default();
+    let bare = requirement.strip_prefix('v').unwrap_or(&requirement);
+    let version = match bare {
+        "*" => String::new(),
+        _ if bare.starts_with("/v") => bare.into(),
+        // Here a bare version is a caret requirement, as in Cargo.toml.
+        _ if bare.parse::<plugin_core::Version>().is_ok() => format!("@^{bare}"),
+        _ => format!("@{bare}"),
+    };
+    format!("{index}{name}{version}").parse()
+}
+
+impl Document {
+    pub(super) fn read(path: &Path, host: &str, limit: u64) -> Result<(Self, Vec<Declaration>)> {
+        let read = || {
+            let original = files::read_text(path, limit)?;
+            let text = original.clone().unwrap_or_else(|| {
+                format!("version = {}\nhost = \"{host}\"\n\n[plugins]\n", files::FORMAT)
+            });
+            let toml: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
+                invalid(format_args!("{}; {FORM}", at_line(&text, error.span(), error.message())))
+            })?;
+            let declarations = check(&toml, host)?;
+            Ok::<_, Error>((
+                Self { path: path.into(), toml, original, limit, is_edited: false },
+                declarations,
+            ))
+        };
+        read().at(path)
+    }
+
+    /// The table, and the key in it that declares `name`.
+    fn entry(&mut self, name: &str) -> Option<(&mut dyn TableLike, Option<String>)> {
+        let table =
+            self.toml.entry("plugins").or_insert_with(toml_edit::table).as_table_like_mut()?;
+        let declares = |(key, item): &(&str, &Item)| {
+            declaration(key, item).is_ok_and(|old| old.name() == name)
+        };
+        let key = table.iter().find(declares).map(|(key, _)| key.to_owned());
+        Some((table, key))
+    }
+
+    pub(super) fn set(&mut self, new: &Declaration) {
+        fn assign(table: &mut dyn TableLike, key: &str, text: String) {
+            match table.get_mut(key).and_then(Item::as_value_mut) {
+                Some(old) => {
+                    *old = Value::from(text)
+                        .decorated(decor(old.decor().prefix()), decor(old.decor().suffix()))
+                }
+                None => drop(table.insert(key, toml_edit::value(text))),
+            }
+        }
+
+        fn decor(text: Option<&toml_edit::RawString>) -> String {
+            text.and_then(toml_edit::RawString::as_str).unwrap_or_default().into()
+        }
+
+        self.is_edited = true;
+        let Some((table, old)) = self.entry(new.name()) else { return };
+        let key =
+            new.0.index.iter().map(|index| format!("{index}/")).collect::<String>() + new.name();
+        let is_long =
+            |old: &String| old == new.name() && table.get(old).is_some_and(Item::is_table_like);
+        if let Some(fields) =
+            old.clone().filter(is_long).and_then(|old| table.get_mut(&old)?.as_table_like_mut())
+        {
+            assign(fields, "version", new.requirement());
+            match &new.0.index {
+                Some(index) => assign(fields, "index", index.clone()),
+                None => drop(fields.remove("index")),
+            }
+            return;
+        }
+        if old.is_some_and(|old| old != key) {
+            self.remove(new.name());
+        }
+        if let Some((table, _)) = self.entry(new.name()) {
+            assign(table, &key, new.requirement());
+        }
+    }
+
+    /// The comments above a declaration may be about more than it, so they stay.
+    pub(super) fn remove(&mut self, name: &str) {
+        self.is_edited = true;
+        let Some((table, Some(key))) = self.entry(name) else { return };
+        let text = |raw: Option<&toml_edit::RawString>| {
+            raw.and_then(toml_edit::RawString::as_str).unwrap_or_default().to_owned()
+        };
+        let header = table.get(&key).and_then(Item::as_table).map(|own| text(own.decor().prefix()));
+        let above = header
+            .unwrap_or_else(|| text(table.key(&key).and_then(|key| key.leaf_decor().prefix())));
+        let next = table
+            .iter()
+            .skip_while(|(other, _)| *other != key)
+            .skip(1)
+            .find(|(_, item)| item.is_value())
+            .map(|(next, _)| next.to_owned());
+        table.remove(&key);
+        if !above.contains('#') {
+            return;
+        }
+        let above = above.trim_end_matches([' ', '\t']);
+        match next.and_then(|next| table.key_mut(&next)) {
+            Some(mut next) => {
+                let prefix = format!("{above}{}", text(next.leaf_decor().prefix()));
+                next.leaf_decor_mut().set_prefix(prefix);
+            }
+            None => {
+                let trailing = format!("{above}{}", text(Some(self.toml.trailing())));
+                self.toml.set_trailing(trailing);
+            }
+        }
+    }
+
+    /// Writes the edits, with the line endings and the BOM that the file had.
+    pub(super) fn save(&self) -> Result<()> {
+        if !self.is_edited {
+            return Ok(());
+        }
+        let mut text = self.toml.to_string();
+        if self.original.as_ref().is_some_and(|original| original.contains("\r\n")) {
+            text = text.replace("\r\n", "\n").replace('\n', "\r\n");
+        }
+        if std::fs::read(&self.path).is_ok_and(|bytes| bytes.starts_with(b"\xef\xbb\xbf")) {
+            text.insert(0, '\u{feff}');
+        }
+        write_beside(&self.path, &text)
+    }
+
+    /// Whether the file is still the one that the edits were made to.
+    pub(super) fn is_current(&self) -> bool {
+        !self.is_edited
+            || files::read_text(&self.path, self.limit).is_ok_and(|text| text == self.original)
+    }
+}
+
+pub(super) fn write_beside(path: &Path, text: &str) -> Result<()> {
+    let real = path.canonicalize().unwrap_or_else(|_| path.into());
+    files::replace(&real, text, real.parent().unwrap_or(path))
+}
+
+fn check(toml: &DocumentMut, host: &str) -> Result<Vec<Declaration>> {
+    if let Some(version) = toml.get("version") {
+        files::check_format(
+            version
+                .as_integer()
+                .and_then(|number| number.try_into().ok())
+                .ok_or_else(|| invalid("`version` is the format's, and is 1"))?,
+        )?;
+    }
+    if let Some(other) = toml
+        .get("host")
+        .map(|item| item.as_str().unwrap_or_default())
+        .filter(|other| *other != host)
+    {
+        return Err(invalid(format_args!("it declares the plugins of `{other}`, not of `{host}`")));
+    }
+    if let Some((key, _)) =
+        toml.iter().find(|(key, _)| !["version", "host", "plugins"].contains(key))
+    {
+        return Err(invalid(format_args!("`{key}` means nothing at the top; {FORM}")));
+    }
+    let table = toml.get("plugins").map(|item| {
+        item.as_table_like()
+            .ok_or_else(|| invalid(format_args!("`plugins` is not a table; {FORM}")))
+    });
+    let mut declarations: Vec<Declaration> = Vec::new();
+    for (name, item) in table.transpose()?.into_iter().flat_map(TableLike::iter) {
+        let new = declaration(name, item).map_err(|error| error.__at(format_args!("`{name}`")))?;
+        if declarations.iter().any(|old| old.name() == new.name()) {
+            return Err(invalid(format_args!("`{}` is declared twice; keep one", new.name())));
+        }
+        declarations.push(new);
+    }
+    Ok(declarations)
+}

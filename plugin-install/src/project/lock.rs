@@ -1,0 +1,108 @@
+//! `plugins.lock`.
+
+use std::path::{Path, PathBuf};
+
+use plugin_core::{Error, Result, Version};
+use serde::{Deserialize, Serialize};
+
+use super::declarations::{at_line, write_beside};
+use crate::catalog::{Annotations, check_package_name};
+use crate::files::{self, At, FORMAT, invalid};
+use crate::{Build, Release};
+
+const HEADER: &str = "# Written by `sync`. Commit this file, and do not edit it.\n";
+
+#[derive(Serialize, Deserialize)]
+struct File {
+    version: u64,
+    #[serde(default, rename = "plugin", skip_serializing_if = "Vec::is_empty")]
+    pins: Vec<Pin>,
+}
+
+/// The release that one declaration stands for, with the builds of every platform.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Pin {
+    pub(super) name: String,
+    pub(super) package: String,
+    pub(super) version: Version,
+    pub(super) index: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    annotations: Annotations,
+    #[serde(rename = "platform")]
+    pub(super) builds: Vec<Build>,
+}
+
+fn is_default(annotations: &Annotations) -> bool {
+    *annotations == Annotations::default()
+}
+
+impl Pin {
+    pub(super) fn new(name: &str, release: &Release) -> Self {
+        let Release { name: package, version, index, annotations, builds, .. } = release.clone();
+        Self { name: name.into(), package, version, index, annotations, builds }
+    }
+
+    /// The release as the lock alone tells it.
+    pub(super) fn release(&self, index: &str, base: PathBuf) -> Release {
+        let Self { package: name, version, annotations, builds, .. } = self.clone();
+        let [summary, description, homepage, caveats] = Default::default();
+        Release {
+            name,
+            version,
+            summary,
+            description,
+            homepage,
+            caveats,
+            annotations,
+            builds,
+            index: index.into(),
+            base,
+        }
+    }
+}
+
+pub(super) fn read(path: &Path, limit: u64) -> Result<Option<Vec<Pin>>> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u64,
+    }
+
+    let read = || {
+        let Some(text) = files::read_text(path, limit)? else { return Ok(None) };
+        let damaged = |error: Error| {
+            invalid(format_args!("{error}; restore it, or delete it and `sync` again"))
+        };
+        let unreadable =
+            |error: toml_edit::de::Error| damaged(at_line(&text, error.span(), error.message()));
+        files::check_format(
+            toml_edit::de::from_str::<Versioned>(&text).map_err(unreadable)?.version,
+        )?;
+        let mut pins = toml_edit::de::from_str::<File>(&text).map_err(unreadable)?.pins;
+        for pin in &mut pins {
+            check_package_name(&pin.package)
+                .and_then(|()| pin.builds.iter_mut().try_for_each(Build::check))
+                .map_err(damaged)?;
+        }
+        pins.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok::<_, Error>(Some(pins))
+    };
+    read().at(path)
+}
+
+pub(super) fn write(path: &Path, pins: &[Pin]) -> Result<()> {
+    let mut toml = toml_edit::ser::to_document(&File { version: FORMAT, pins: pins.to_vec() })
+        .map_err(Error::wrap)?;
+    // Plugins and platforms get headers. What is within a platform stays on its line.
+    let spread = |item: &mut toml_edit::Item| {
+        *item = std::mem::take(item)
+            .into_array_of_tables()
+            .map_or_else(|same| same, toml_edit::Item::ArrayOfTables);
+    };
+    if let Some(plugins) = toml.get_mut("plugin") {
+        spread(plugins);
+        let tables =
+            plugins.as_array_of_tables_mut().into_iter().flat_map(|tables| tables.iter_mut());
+        tables.filter_map(|plugin| plugin.get_mut("platform")).for_each(spread);
+    }
+    write_beside(path, &format!("{HEADER}{toml}"))
+}

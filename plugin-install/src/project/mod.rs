@@ -1,0 +1,100 @@
+//! What a project declares, its lock, and making the two true.
+
+mod declarations;
+mod lock;
+mod sync;
+
+use std::path::{Path, PathBuf};
+
+use plugin_core::Result;
+
+pub use self::declarations::Declaration;
+use self::declarations::Document;
+pub use self::sync::Resolve;
+use crate::Installer;
+
+/// A folder whose plugins are declared: in its `plugins.toml`, or in the host's own configuration.
+#[derive(Clone, Debug)]
+pub struct Project {
+    root: PathBuf,
+    lock_file: PathBuf,
+    declarations: Vec<Declaration>,
+    /// The file, with any edits that are not saved yet.
+    document: Option<Document>,
+}
+
+impl Project {
+    /// A project whose declarations come from the host's own configuration. Its lock is `plugins.lock` in
+    /// `root`. Give the same folder to `Builder::project_root`, so that the registry finds its plugins.
+    pub fn new(
+        root: impl Into<PathBuf>,
+        declarations: impl IntoIterator<Item = Declaration>,
+    ) -> Self {
+        let root = root.into();
+        Self {
+            lock_file: root.join("plugins.lock"),
+            root,
+            declarations: declarations.into_iter().collect(),
+            document: None,
+        }
+    }
+
+    /// Its folder.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// What it declares.
+    pub fn declarations(&self) -> &[Declaration] {
+        &self.declarations
+    }
+
+    /// Adds a declaration, or changes the one of that name. A sync that succeeds saves it, with the file's
+    /// comments kept.
+    pub fn declare(&mut self, declaration: Declaration) {
+        if let Some(document) = &mut self.document {
+            document.set(&declaration);
+        }
+        self.declarations.retain(|other| other.name() != declaration.name());
+        self.declarations.push(declaration);
+    }
+
+    fn undeclare(&mut self, name: &str) {
+        if let Some(document) = &mut self.document {
+            document.remove(name);
+        }
+        self.declarations.retain(|other| other.name() != name);
+    }
+}
+
+/// # Projects
+impl Installer {
+    /// The project round the current folder, found by walking up to its `plugins.toml`.
+    ///
+    /// # Errors
+    /// If that file is malformed, or is another host's.
+    pub fn project(&self) -> Result<Option<Project>> {
+        let root = self
+            .facts
+            .project_root
+            .as_ref()
+            .filter(|root| root.join(&self.facts.project_file).exists());
+        root.map(|root| self.project_in(root)).transpose()
+    }
+
+    /// The project in `root`. If it has no `plugins.toml` yet, the first declaration makes one.
+    ///
+    /// # Errors
+    /// As [`project`](Self::project).
+    pub fn project_in(&self, root: &Path) -> Result<Project> {
+        let file = root.join(&self.facts.project_file);
+        let (document, declarations) =
+            Document::read(&file, &self.facts.host, self.limits.document)?;
+        Ok(Project {
+            root: root.into(),
+            lock_file: file.with_extension("lock"),
+            declarations,
+            document: Some(document),
+        })
+    }
+}

@@ -1,0 +1,484 @@
+//! Makes a project's links match its declarations and its lock.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use plugin_core::{Error, Result, code};
+use serde::{Deserialize, Serialize};
+
+use super::lock::{self, Pin};
+use super::{Declaration, Project};
+use crate::files::{self, At, invalid};
+use crate::installer::{Staged, release_id};
+use crate::source::Wanted;
+use crate::store::{Link, Locked, lock_file};
+use crate::{Action, Change, Installer, Package, Release, Report};
+
+const PARALLEL_DOWNLOADS: usize = 8;
+
+/// How [`Installer::sync`] treats the lock.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Resolve {
+    /// Keep each locked version that still fits, and lock the rest.
+    #[default]
+    Missing,
+    /// Fail if the lock would change, as `--locked` does.
+    Nothing,
+    /// Move every plugin to its newest version that fits.
+    All,
+    /// Move this one.
+    One(String),
+}
+
+/// `.synced.json` among a project's links: what the user last agreed to.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Synced {
+    root: String,
+    digest: String,
+    packages: Vec<(String, String)>,
+}
+
+/// A declaration, resolved.
+struct Goal {
+    pin: Pin,
+    release: Release,
+    /// Only the lock vouches for it, and the user has never had it.
+    is_unlisted: bool,
+}
+
+/// # Projects
+impl Installer {
+    /// Installs what a project declares, for that project alone, and writes its lock. One plugin that fails
+    /// holds up no other.
+    ///
+    /// # Errors
+    /// If the lock can't be read or written, or would change under [`Resolve::Nothing`].
+    pub fn sync(&self, project: &Project, resolve: &Resolve) -> Result<Report> {
+        self.sync_asking(project, resolve, false)
+    }
+
+    /// Installs what a project declares if that is not done yet; call it before building the registry.
+    ///
+    /// When nothing has changed since the last sync it reads three files. Otherwise it asks the
+    /// [`Observer`](crate::Observer), because a cloned repository must not run code unasked.
+    ///
+    /// # Errors
+    /// [`code::REFUSED`] without a yes, or the first error of the sync.
+    pub fn ensure(&self, project: &Project) -> Result<Vec<Change>> {
+        let dir = self.store.home.project(&project.root);
+        let pins = self.read_lock(project)?.unwrap_or_default();
+        let now = self.state(project, &pins, &self.store.links(std::slice::from_ref(&dir))?);
+        let last: Option<Synced> = files::read_json(&dir.join(".synced.json")).unwrap_or_default();
+        let is_whole = now
+            .packages
+            .iter()
+            .all(|(name, id)| matches!(self.store.package(name, id), Ok(Some(_))));
+        if last.as_ref() == Some(&now) && is_whole
+            || last.is_none() && project.declarations.is_empty()
+        {
+            return Ok(Vec::new());
+        }
+        let is_new = last.is_none_or(|last| last.digest != now.digest);
+        let Report { changes, errors } = self.sync_asking(project, &Resolve::Missing, is_new)?;
+        errors.into_iter().next().map_or(Ok(changes), Err)
+    }
+
+    /// Takes a package out of a project: its declaration, its place in the lock, and its link.
+    ///
+    /// # Errors
+    /// If the project does not have it, or its declarations are the host's own.
+    pub fn undeclare(&self, project: &Project, package: &str) -> Result<()> {
+        if project.document.is_none() {
+            return Err(Error::new(format!(
+                "`{package}` is declared in the project's configuration; take it out there, then `sync`"
+            )));
+        } else if self.dry_run {
+            return Ok(());
+        }
+        let (dir, _turn) = self.take_turn(project)?;
+        let (mut project, mut pins) =
+            (project.clone(), self.read_lock(project)?.unwrap_or_default());
+        let was_synced = self.is_synced(&project, &pins, &dir)?;
+        let names: Vec<_> =
+            pins.extract_if(.., |pin| pin.package == package).map(|pin| pin.name).collect();
+        names.iter().map(String::as_str).chain([package]).for_each(|name| project.undeclare(name));
+        project.document.iter().try_for_each(|document| document.save())?;
+        lock::write(&project.lock_file, &pins)?;
+        let locked = self.store.lock()?;
+        for link in
+            self.store.links(std::slice::from_ref(&dir))?.iter().filter(|link| link.name == package)
+        {
+            files::remove(&link.path).at(&link.path)?;
+        }
+        if was_synced {
+            self.mark_synced(&locked, &project, &pins, &dir)?;
+        }
+        self.tidy(&locked);
+        Ok(())
+    }
+
+    fn read_lock(&self, project: &Project) -> Result<Option<Vec<Pin>>> {
+        lock::read(&project.lock_file, self.limits.document.saturating_mul(16))
+    }
+
+    fn state(&self, project: &Project, pins: &[Pin], links: &[Link]) -> Synced {
+        let mut declared: Vec<_> = project.declarations.iter().map(ToString::to_string).collect();
+        declared.sort();
+        Synced {
+            root: project.root.canonicalize().unwrap_or_default().to_string_lossy().into(),
+            digest: files::digest(&(declared, pins, self.platform.to_string())),
+            packages: links.iter().map(|link| (link.name.clone(), link.id.clone())).collect(),
+        }
+    }
+
+    fn is_synced(&self, project: &Project, pins: &[Pin], dir: &Path) -> Result<bool> {
+        let last: Option<Synced> = files::read_json(&dir.join(".synced.json")).unwrap_or_default();
+        Ok(last == Some(self.state(project, pins, &self.store.links(&[dir.into()])?)))
+    }
+
+    fn mark_synced(
+        &self,
+        locked: &Locked<'_>,
+        project: &Project,
+        pins: &[Pin],
+        dir: &Path,
+    ) -> Result<()> {
+        locked.write(
+            &dir.join(".synced.json"),
+            &self.state(project, pins, &self.store.links(&[dir.into()])?),
+        )
+    }
+
+    /// Waits for other syncs of this project, and returns its folder of links.
+    fn take_turn(&self, project: &Project) -> Result<(PathBuf, Option<std::fs::File>)> {
+        let dir = self.store.home.project(&project.root);
+        if self.dry_run {
+            return Ok((dir, None));
+        }
+        files::make_dirs(&dir).at(&dir)?;
+        let turn = lock_file(&dir.join(".lock"))?;
+        if project.document.as_ref().is_some_and(|document| !document.is_current()) {
+            return Err(Error::new(
+                "the project's file changed meanwhile, so it was left alone; run the command again",
+            ));
+        }
+        Ok((dir, Some(turn)))
+    }
+
+    fn sync_asking(&self, project: &Project, resolve: &Resolve, ask: bool) -> Result<Report> {
+        let (dir, _turn) = self.take_turn(project)?;
+        let stored = self.read_lock(project)?;
+        let old = stored.as_deref().unwrap_or_default();
+        check_resolve(project, stored.as_deref(), resolve)?;
+        if matches!(resolve, Resolve::All | Resolve::One(_)) {
+            self.indexes().refresh(|_| true)?;
+        }
+
+        let mut report = Report::default();
+        let mut goals: Vec<Goal> = Vec::new();
+        for declaration in &project.declarations {
+            let pin = old
+                .iter()
+                .find(|pin| pin.name == declaration.name() && satisfies(pin, declaration));
+            let is_moved = *resolve == Resolve::All
+                || matches!(resolve, Resolve::One(name) if pin.is_some_and(|pin| [&pin.name, &pin.package].contains(&name)));
+            match self.goal(project, declaration, pin.filter(|_| !is_moved)) {
+                Ok(goal)
+                    if goals.iter().any(|other| {
+                        other.pin.package == goal.pin.package && other.release != goal.release
+                    }) =>
+                {
+                    report.errors.push(invalid(format_args!(
+                        "two declarations want different releases of `{}`; keep one",
+                        goal.pin.package
+                    )));
+                }
+                Ok(goal) => goals.push(goal),
+                Err(error) => report.errors.push(error),
+            }
+        }
+        self.get_consent(project, &mut goals, ask, &mut report)?;
+        if self.dry_run {
+            self.foresee_sync(project, &goals, &dir, &mut report)?;
+            return Ok(report);
+        }
+
+        let (staged, locked) = loop {
+            let staged = self.stage_all(&goals);
+            let locked = self.store.lock()?;
+            // Another process may have collected one that was in the store.
+            if staged.iter().flatten().all(|staged| staged.package.file().is_file()) {
+                break (staged, locked);
+            }
+        };
+        self.record_profile(&locked)?;
+        let mut pins: Vec<Pin> = old
+            .iter()
+            .filter(|pin| project.declarations.iter().any(|declared| declared.name() == pin.name))
+            .cloned()
+            .collect();
+        let kept: Vec<_> = pins
+            .iter()
+            .chain(goals.iter().map(|goal| &goal.pin))
+            .map(|pin| pin.package.clone())
+            .collect();
+        self.unlink_others(&dir, &mut report, |name| kept.iter().any(|kept| kept == name))?;
+        for (goal, staged) in goals.iter().zip(staged) {
+            let linked = staged.and_then(|staged| self.link_for(&locked, &staged.package, &dir));
+            if linked.is_ok() {
+                pins.retain(|pin| pin.name != goal.pin.name);
+                pins.push(goal.pin.clone());
+            }
+            report.push(linked);
+        }
+        self.unlink_others(&dir, &mut report, |name| pins.iter().any(|pin| pin.package == name))?;
+
+        pins.sort_by(|a, b| a.name.cmp(&b.name));
+        let is_whole = report.errors.is_empty();
+        project.document.iter().filter(|_| is_whole).try_for_each(|document| document.save())?;
+        if pins != old || stored.is_none() && is_whole {
+            lock::write(&project.lock_file, &pins)?;
+        }
+        if is_whole {
+            self.mark_synced(&locked, project, &pins, &dir)?;
+        }
+        self.tidy(&locked);
+        Ok(report)
+    }
+
+    fn goal(
+        &self,
+        project: &Project,
+        declaration: &Declaration,
+        pin: Option<&Pin>,
+    ) -> Result<Goal> {
+        let Some(pin) = pin else {
+            let release = self.select_wanted(&declaration.0)?;
+            return Ok(Goal {
+                pin: Pin::new(declaration.name(), &release),
+                release,
+                is_unlisted: false,
+            });
+        };
+        // Each user names their indexes, so the lock's name for one is only a preference.
+        let indexes = self.indexes().list()?;
+        let own = indexes.iter().find(|index| index.name() == pin.index);
+        let index = declaration.0.index.clone().or(own.map(|index| index.name().into()));
+        let is_it = |release: &Release| release.version == pin.version;
+        let releases =
+            self.indexes().releases(&Wanted { index, ..declaration.0.clone() }, |releases| {
+                releases.iter().any(is_it)
+            });
+        let contradiction = |what: &str, index: &str| {
+            let (lock, name, version) = (project.lock_file.display(), &pin.name, &pin.version);
+            invalid(format_args!(
+                "{lock} contradicts the index `{index}` on {what} of `{name}` {version}, so it is refused; if the index is right, run `upgrade --project {name}`"
+            ))
+        };
+        let release = match releases {
+            Ok(releases) if releases[0].name != pin.package => {
+                return Err(contradiction("the package", &releases[0].index));
+            }
+            Ok(releases) => match releases.iter().find(|release| is_it(release)) {
+                Some(listed) if pin.builds.iter().all(|build| listed.builds.contains(build)) => {
+                    return Ok(Goal {
+                        pin: pin.clone(),
+                        release: listed.clone(),
+                        is_unlisted: false,
+                    });
+                }
+                Some(listed) => {
+                    return Err(contradiction("the URL, checksum or files", &listed.index));
+                }
+                None => pin.release(&releases[0].index, releases[0].base.clone()),
+            },
+            Err(error) => match own.filter(|_| {
+                error.code() == Some(code::NOT_FOUND)
+                    && (pin.name == pin.package || pin.name.contains('/'))
+            }) {
+                Some(index) => pin.release(index.name(), index.source().into()),
+                None => return Err(error),
+            },
+        };
+        let is_unlisted = self.stored(&release, release.build_for(&self.platform)?)?.is_none();
+        Ok(Goal { pin: pin.clone(), release, is_unlisted })
+    }
+
+    /// With `ask`, one question covers everything. Otherwise the command was the user's yes, except to what
+    /// only the lock vouches for.
+    fn get_consent(
+        &self,
+        project: &Project,
+        goals: &mut Vec<Goal>,
+        ask: bool,
+        report: &mut Report,
+    ) -> Result<()> {
+        let line = |Goal { release, is_unlisted, .. }: &Goal| {
+            let uri = release.build_for(&self.platform).map_or("nowhere", |build| build.uri());
+            let unlisted = if *is_unlisted { ", which the index no longer lists" } else { "" };
+            format!("`{}` {} from {uri}{unlisted}", release.name, release.version)
+        };
+        if ask && !goals.is_empty() {
+            let lines: String = goals.iter().map(|goal| format!("\n  {}", line(goal))).collect();
+            let declares = format!(
+                "{} declares plugins that are not installed for it:{lines}",
+                project.root.display()
+            );
+            let refusal = || {
+                Error::coded(
+                    code::REFUSED,
+                    format!("{declares}\nrun `{} plugin sync` to install them", self.facts.host),
+                )
+            };
+            return self
+                .observer
+                .confirm(&format!("{declares}\nInstall them?"))
+                .then_some(())
+                .ok_or_else(refusal);
+        }
+        for goal in std::mem::take(goals) {
+            let locks = format!("the lock has {}", line(&goal));
+            if goal.is_unlisted && self.dry_run {
+                self.observer.warn(&locks);
+            } else if goal.is_unlisted && !self.observer.confirm(&format!("{locks}. Install it?")) {
+                let help = format!(
+                    "check that URL and give --yes, or run `upgrade --project {}`",
+                    goal.pin.name
+                );
+                report.errors.push(Error::coded(code::REFUSED, format!("{locks}; {help}")));
+                continue;
+            }
+            goals.push(goal);
+        }
+        Ok(())
+    }
+
+    fn stage_all(&self, goals: &[Goal]) -> Vec<Result<Staged>> {
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+                .take_while(|&at| at < goals.len());
+            let stage = |at: usize| {
+                self.stage(&goals[at].release)
+                    .and_then(|staged| self.check_host(&staged.package.receipt).map(|()| staged))
+            };
+            mine.map(|at| (at, stage(at))).collect::<Vec<_>>()
+        };
+        let mut staged: Vec<_> = thread::scope(|scope| {
+            let workers: Vec<_> =
+                (0..goals.len().min(PARALLEL_DOWNLOADS)).map(|_| scope.spawn(work)).collect();
+            workers
+                .into_iter()
+                .flat_map(|worker| {
+                    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
+                .collect()
+        });
+        staged.sort_by_key(|(at, _)| *at);
+        staged.into_iter().map(|(_, staged)| staged).collect()
+    }
+
+    fn link_for(&self, locked: &Locked<'_>, staged: &Package, dir: &Path) -> Result<Change> {
+        let (links, path) =
+            (self.store.links(&[dir.into()])?, self.link_path(&staged.receipt, Some(dir)));
+        // The declaration says which index owns the name here.
+        let others: Vec<_> =
+            links.iter().filter(|link| link.name != staged.name()).cloned().collect();
+        self.check_neighbours(&staged.receipt, &path, &others)?;
+        let current = self.current(staged.name(), &links)?;
+        Ok(Change::new(locked.link(&locked.publish(staged)?, &path, &links)?, current.as_ref()))
+    }
+
+    /// Unlinks the packages that are not kept. A file that is no link of the store's is left alone.
+    fn unlink_others(
+        &self,
+        dir: &Path,
+        report: &mut Report,
+        is_kept: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        for link in self.store.links(&[dir.into()])?.iter().filter(|link| !is_kept(&link.name)) {
+            let package = self.store.linked(link).unwrap_or_default();
+            if !self.dry_run {
+                files::remove(&link.path).at(&link.path)?;
+            }
+            report.changes.extend(package.map(|package| Change {
+                action: Action::Removed,
+                package,
+                previous: None,
+            }));
+        }
+        Ok(())
+    }
+
+    fn foresee_sync(
+        &self,
+        project: &Project,
+        goals: &[Goal],
+        dir: &Path,
+        report: &mut Report,
+    ) -> Result<()> {
+        let links = self.store.links(&[dir.into()])?;
+        for Goal { release, .. } in goals {
+            report.push(release.build_for(&self.platform).and_then(|build| {
+                let (receipt, id) = (self.draft(release, build), release_id(release, build));
+                self.check_host(&receipt)?;
+                let package = Package {
+                    dir: self.store.package_dir(&release.name, &id),
+                    link: None,
+                    receipt,
+                    id,
+                };
+                Ok(Change::new(package, self.current(&release.name, &links)?.as_ref()))
+            }));
+        }
+        let is_declared =
+            |name: &str| project.declarations.iter().any(|declared| declared.name() == name);
+        self.unlink_others(dir, report, |name| {
+            is_declared(name) || goals.iter().any(|goal| goal.pin.package == name)
+        })
+    }
+}
+
+fn satisfies(pin: &Pin, declaration: &Declaration) -> bool {
+    declaration.0.key.allows(&pin.version)
+        && declaration.0.index.as_ref().is_none_or(|index| *index == pin.index)
+}
+
+/// What `resolve` rules out before anything is looked up.
+fn check_resolve(project: &Project, pins: Option<&[Pin]>, resolve: &Resolve) -> Result<()> {
+    let (declared, locked) = (&project.declarations, pins.unwrap_or_default());
+    let is_locked = |declared: &Declaration| {
+        locked.iter().any(|pin| pin.name == declared.name() && satisfies(pin, declared))
+    };
+    let is_declared = |name: &str| declared.iter().any(|declared| declared.name() == name);
+    let stale = match (resolve, pins) {
+        (Resolve::One(name), _)
+            if !is_declared(name) && locked.iter().all(|pin| pin.package != *name) =>
+        {
+            return Err(Error::coded(
+                code::NOT_FOUND,
+                format!("the project does not declare `{name}`"),
+            ));
+        }
+        (Resolve::Nothing, None) => Some("it does not exist".into()),
+        (Resolve::Nothing, _) => declared
+            .iter()
+            .find(|declared| !is_locked(declared))
+            .map(|declared| format!("it has nothing for `{declared}`"))
+            .or_else(|| {
+                locked
+                    .iter()
+                    .find(|pin| !is_declared(&pin.name))
+                    .map(|pin| format!("`{}` is no longer declared", pin.name))
+            }),
+        _ => None,
+    };
+    stale.map_or(Ok(()), |why| {
+        Err(Error::new(format!(
+            "{} needs to be updated ({why}), and --locked forbids that; `sync` without it",
+            project.lock_file.display()
+        )))
+    })
+}

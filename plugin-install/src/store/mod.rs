@@ -1,0 +1,157 @@
+//! The store: packages that never change, and links to those in use.
+//!
+//! ```text
+//! HOME/bin, HOME/plugins         the user's links
+//! HOME/plugin-store/
+//!   format                       the version of this layout
+//!   packages/NAME/ID/            files/, and receipt.json
+//!   history/NAME.json            what `rollback` goes back to
+//!   projects/HASH/               one project's links
+//!   indexes.json, indexes/       the indexes, and clones of them
+//!   tmp/                         what is being made or deleted
+//! ```
+
+mod locked;
+mod package;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use plugin_core::Result;
+use plugin_registry::Home;
+use tempfile::TempDir;
+
+pub(crate) use self::locked::Locked;
+pub use self::package::Package;
+pub(crate) use self::package::{Origin, Receipt};
+use crate::files::{self, At, name_of};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Store {
+    pub(crate) home: Home,
+    /// A folder that takes every link, and has the home hidden inside it.
+    pub(crate) flat: Option<PathBuf>,
+}
+
+/// A link into the store.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Link {
+    pub(crate) path: PathBuf,
+    pub(crate) name: String,
+    pub(crate) id: String,
+}
+
+/// A scratch folder that is deleted when dropped, or by the next process if this one dies.
+pub(crate) struct Stage {
+    dir: TempDir,
+    /// Locked while the folder is in use.
+    _claim: Option<File>,
+}
+
+impl Stage {
+    /// For a dry run, which leaves the store alone.
+    pub(crate) fn elsewhere() -> Result<Self> {
+        Ok(Self { dir: TempDir::new()?, _claim: None })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.dir.path()
+    }
+}
+
+impl Store {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.home.root().join("plugin-store").join(name)
+    }
+
+    pub(crate) fn user_dirs(&self) -> Vec<PathBuf> {
+        self.flat
+            .clone()
+            .map_or_else(|| vec![self.home.plugins(), self.home.bin()], |dir| vec![dir])
+    }
+
+    pub(crate) fn package_dir(&self, name: &str, id: &str) -> PathBuf {
+        self.path("packages").join(name).join(id)
+    }
+
+    pub(crate) fn package(&self, name: &str, id: &str) -> Result<Option<Package>> {
+        let dir = self.package_dir(name, id);
+        let receipt: Option<Receipt> = files::read_json(&dir.join("receipt.json"))?;
+        let package = receipt.map(|receipt| Package { receipt, id: id.into(), dir, link: None });
+        // One whose file was deleted by hand is installed afresh.
+        Ok(package.filter(|package| package.file().is_file()))
+    }
+
+    pub(crate) fn linked(&self, link: &Link) -> Result<Option<Package>> {
+        Ok(self
+            .package(&link.name, &link.id)?
+            .map(|package| Package { link: Some(link.path.clone()), ..package }))
+    }
+
+    /// The link at `path`, if it is one of the store's.
+    pub(crate) fn link(&self, path: &Path) -> Option<Link> {
+        let target = fs::read_link(path).ok()?;
+        let parts: Vec<_> = target.iter().map(|part| part.to_string_lossy()).collect();
+        // Only the end is looked at, since the home may have several paths, or have been moved.
+        let ours = parts
+            .windows(5)
+            .find(|run| run[0] == "plugin-store" && run[1] == "packages" && run[4] == "files")?;
+        Some(Link { path: path.into(), name: ours[2].to_string(), id: ours[3].to_string() })
+    }
+
+    pub(crate) fn links(&self, dirs: &[PathBuf]) -> Result<Vec<Link>> {
+        let paths = dirs.iter().map(|dir| files::children(dir)).collect::<Result<Vec<_>>>()?;
+        Ok(paths.concat().iter().filter_map(|path| self.link(path)).collect())
+    }
+
+    /// The packages that the user had linked under this name, latest first.
+    pub(crate) fn history(&self, name: &str) -> Result<Vec<String>> {
+        Ok(files::read_json::<locked::History>(&self.history_file(name))?
+            .unwrap_or_default()
+            .earlier)
+    }
+
+    fn history_file(&self, name: &str) -> PathBuf {
+        self.path("history").join(format!("{name}.json"))
+    }
+
+    /// Waits for other processes to let go of the store. Nothing slow is done while holding it.
+    pub(crate) fn lock(&self) -> Result<Locked<'_>> {
+        Locked::new(self)
+    }
+
+    /// A scratch folder on the store's volume, so that what is made in it is published by a rename.
+    pub(crate) fn stage(&self) -> Result<Stage> {
+        let tmp = self.path("tmp");
+        let _locked = self.lock()?;
+        for old in files::children(&tmp)? {
+            let is_in_use =
+                File::open(old.join("claim")).is_ok_and(|claim| claim.try_lock().is_err());
+            if !is_in_use {
+                // It may be going already, in a process that has just finished with it.
+                let _ = files::remove(&old);
+            }
+        }
+        let dir = tempfile::Builder::new().prefix("").rand_bytes(10).tempdir_in(&tmp).at(&tmp)?;
+        files::set_mode(dir.path(), 0o700).at(dir.path())?;
+        let claim = lock_file(&dir.path().join("claim"))?;
+        Ok(Stage { dir, _claim: Some(claim) })
+    }
+
+    /// Every package that is published, as a name and an id.
+    fn published(&self) -> Result<Vec<(String, String)>> {
+        let mut found = Vec::new();
+        for dir in files::children(&self.path("packages"))? {
+            found.extend(files::children(&dir)?.iter().map(|id| (name_of(&dir), name_of(id))));
+        }
+        Ok(found)
+    }
+}
+
+/// Waits for a lock that the system lets go of when the process ends, however it ends.
+pub(crate) fn lock_file(path: &Path) -> Result<File> {
+    let file =
+        files::create(path, 0o600).or_else(|_| File::options().write(true).open(path)).at(path)?;
+    file.lock().at(path)?;
+    Ok(file)
+}
