@@ -1,9 +1,13 @@
 //! What the end-to-end tests share: the built programs, a scratch folder, and a way to run things.
 
 mod built;
+mod publish;
 mod run;
 mod sandbox;
+mod server;
 
 pub use crate::built::{binary, example, library, root, target};
+pub use crate::publish::{Item, gzip, sha256, tar};
 pub use crate::run::{Ran, Run, eventually, is_running};
 pub use crate::sandbox::Sandbox;
+pub use crate::server::{Answer, Server};

@@ -112,6 +112,42 @@ impl Sandbox {
         self.command(binary("plugctl")).args(line.split_whitespace()).run()
     }
 
+    /// Runs one of the workspace's programs on a terminal, and types `answer`.
+    pub fn on_terminal(&self, answer: &str, program: &str, line: &str) -> Ran {
+        let typed =
+            format!("echo {answer} | script -qec '{} {line}' /dev/null", binary(program).display());
+        self.command("sh").env("TERM", "xterm").args(["-c", &typed]).run()
+    }
+
+    /// Runs a line of shell, which must succeed.
+    #[track_caller]
+    pub fn sh(&self, line: &str) -> Ran {
+        self.command("sh").args(["-ec", line]).run().ok()
+    }
+
+    /// Every file and link under `dir`, with its mode and its checksum or target.
+    pub fn tree(&self, dir: impl AsRef<Path>) -> Vec<String> {
+        let (root, mut lines) = (self.path(dir), Vec::new());
+        let mut open = vec![root.clone()];
+        while let Some(dir) = open.pop() {
+            for path in fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap().path()) {
+                let (about, name) =
+                    (path.symlink_metadata().unwrap(), path.strip_prefix(&root).unwrap().display());
+                match fs::read_link(&path) {
+                    Ok(target) => lines.push(format!("{name} -> {}", target.display())),
+                    Err(_) if about.is_dir() => open.push(path),
+                    Err(_) => lines.push(format!(
+                        "{name} {:o} {}",
+                        about.permissions().mode(),
+                        crate::sha256(&fs::read(&path).unwrap())
+                    )),
+                }
+            }
+        }
+        lines.sort();
+        lines
+    }
+
     /// Runs the example host with the words of `line`.
     pub fn myapp(&self, line: &str) -> Ran {
         self.command(binary("myapp")).args(line.split_whitespace()).run()

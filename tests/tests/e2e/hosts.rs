@@ -1,6 +1,6 @@
 //! A `Host` from a library: its flags, and plans with warnings, blockers and conflicts.
 
-use e2e::{Ran, Run, Sandbox, binary, library};
+use e2e::{Ran, Sandbox, library};
 use serde_json::{Value, json};
 
 fn shelf(changes: Value) -> Sandbox {
@@ -47,7 +47,8 @@ fn a_host_works_from_a_library() {
     sandbox.plugctl("--host shelf describe aws").ok().prints("init container first");
     sandbox.plugctl("--host shelf remove velero.io/pod").exits(3);
     sandbox.plugctl("--host shelf remove velero.io/aws").ok().prints("removed first");
-    assert_eq!(left(&sandbox), ["second"]);
+    sandbox.plugctl("--host shelf add third").ok().prints("added third");
+    assert_eq!(left(&sandbox), ["second", "third"]);
 }
 
 #[test]
@@ -104,13 +105,7 @@ fn exact_forms_need_no_list_of_plugins() {
 }
 
 fn on_terminal(sandbox: &Sandbox, answer: &str, line: &str) -> Ran {
-    let plugctl = format!("{} --host shelf {line}", binary("plugctl").display());
-    sandbox
-        .command("sh")
-        .env("TERM", "xterm")
-        .arg("-c")
-        .arg(format!("echo {answer} | script -qec '{plugctl}' /dev/null"))
-        .run()
+    sandbox.on_terminal(answer, "plugctl", &format!("--host shelf {line}"))
 }
 
 #[test]

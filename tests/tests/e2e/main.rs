@@ -1,16 +1,24 @@
 //! Tests of the whole workspace, on real libraries and processes.
 #![cfg(unix)]
 
+mod archives;
 mod bad_libraries;
 mod bad_processes;
 mod cargo_host;
 mod command_line;
 mod commands;
 mod conformance;
+mod crashes;
+mod downloads;
 mod evolution;
 mod hosts;
+mod indexes;
+mod installing;
+mod krew;
 mod kubectl_host;
 mod processes;
+mod projects;
+mod publishing;
 mod readme;
 mod sidecars;
 mod toolchains;

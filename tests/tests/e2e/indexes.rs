@@ -1,0 +1,141 @@
+//! `index`, `search`, and manifests as people write them.
+
+use e2e::{Run, Sandbox, binary};
+use serde_json::json;
+
+#[test]
+fn a_name_picks_one_index() {
+    let sandbox = Sandbox::with_index();
+    sandbox.publish_command("hi", "1.0.0", |_| {});
+    sandbox.assert_refused("add ho", 4, "did you mean `hi`");
+    sandbox.assert_refused("add absent/hi", 4, "no index is called `absent`");
+    sandbox.assert_refused("add hi@^2", 4, "the index has 1.0.0");
+    sandbox.assert_refused("index add a.b index", 2, "no dot");
+    sandbox.assert_refused("index add other downloads", 1, "no `plugins` folder");
+    sandbox.assert_refused("index add other absent", 1, "absent");
+    sandbox.myapp("plugin index add main index").ok();
+
+    sandbox.myapp("plugin index add other index").ok();
+    sandbox.assert_refused("add hi", 5, "`main/hi` or `other/hi`");
+    sandbox.myapp("plugin index add default index").ok();
+    sandbox.myapp("plugin add hi").ok();
+    assert_eq!(
+        sandbox.myapp("plugin index list -o name").ok().lines(),
+        ["default", "main", "other"]
+    );
+    sandbox.myapp("plugin index remove default").ok().says("`hi` came from it");
+    sandbox.assert_refused("index remove default", 4, "main, other");
+}
+
+#[test]
+fn kubectl_has_krews_index_until_the_user_says_otherwise() {
+    let sandbox = Sandbox::new();
+    sandbox.plugctl("--host kubectl index list").ok().prints("kubernetes-sigs/krew-index");
+    sandbox.plugctl("--host kubectl index remove default").ok();
+    assert_eq!(sandbox.plugctl("--host kubectl index list -o json").ok().json(), json!([]));
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_git_index_is_cloned_and_updated() {
+    let sandbox = Sandbox::new();
+    let commit = |how: &str| {
+        sandbox.sh(&format!("cd index; git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm t {how}"))
+    };
+    sandbox.publish_command("hi", "1.0.0", |_| {});
+    commit("");
+    sandbox
+        .myapp(&format!("plugin index add main file://{}", sandbox.path("index").display()))
+        .ok();
+    sandbox.myapp("plugin add hi").ok();
+
+    sandbox.publish_command("hi", "1.1.0", |_| {});
+    sandbox.publish_command("new", "1.0.0", |_| {});
+    commit("--amend");
+    assert_eq!(sandbox.myapp("plugin search -o name").ok().lines(), ["hi"]);
+    sandbox.myapp("plugin add new").ok();
+    sandbox.myapp("plugin upgrade").ok().prints("hi 1.1.0");
+    sandbox.myapp("plugin index update").ok();
+
+    sandbox.sh("rm -rf index");
+    sandbox.myapp("plugin index update main").exits(1).says("git could not fetch");
+    assert_eq!(sandbox.myapp("plugin search -o name").ok().lines(), ["hi", "new"]);
+    sandbox.assert_refused("index add evil ext::sh", 1, "not allowed");
+}
+
+#[test]
+fn search_ranks_and_forgives() {
+    let sandbox = Sandbox::with_index();
+    for (name, summary) in [
+        ("tree", "Shows owners"),
+        ("service-tree", "Shows services"),
+        ("lineage", "A tree of objects"),
+        ("ctx", "Switches contexts"),
+    ] {
+        sandbox.publish_command(name, "1.0.0", |manifest| {
+            manifest["spec"]["shortDescription"] = json!(summary)
+        });
+    }
+    sandbox.write("index/plugins/broken.yaml", "spec: [");
+    let search = |words: &str| {
+        sandbox
+            .myapp(&format!("plugin search {words} -o name"))
+            .ok()
+            .says("broken.yaml")
+            .lines()
+            .join(" ")
+    };
+    assert_eq!(search("TREE"), "tree service-tree lineage");
+    assert_eq!(search("tere"), "tree service-tree");
+    assert_eq!(search("cxt"), "ctx");
+    assert_eq!(search("shows servces"), "service-tree");
+    assert_eq!(search("zebra"), "");
+    sandbox
+        .myapp("plugin describe ctx")
+        .ok()
+        .prints("Switches contexts")
+        .prints("Installed:  false")
+        .prints("linux|darwin/*");
+}
+
+#[test]
+fn a_manifest_as_people_save_it() {
+    let sandbox = Sandbox::with_index();
+    let archive = sandbox.publish_command("hi", "1.0.0", |_| {});
+    sandbox.sh("rm -r index/versions");
+    let clean = format!(
+        "apiVersion: krew.googlecontainertools.github.com/v1alpha2\nkind: Plugin\nmetadata:\n  name: hi\nspec:\n  version: v1.0.0\n  \
+         shortDescription: Café\n  caveats:\n  platforms:\n  - selector:\n      matchLabels:\n        arch: 386\n    \
+         uri: ../downloads/hi-1.0.0\n    sha256: {}\n    bin: run\n",
+        e2e::sha256(&archive),
+    );
+    let add = || {
+        sandbox.command(binary("myapp")).args("plugin add hi --platform linux/386".split(' ')).run()
+    };
+    for text in [
+        clean.clone(),
+        format!("\u{feff}---\n# A comment\n\n{clean}...\n").replace('\n', "\r\n"),
+        clean.replace(": v1", ":\tv1"),
+    ] {
+        sandbox.write("index/plugins/hi.yaml", text);
+        sandbox.myapp("plugin search").ok().quiet().prints("Café\n");
+        add().ok();
+    }
+    let laughs: String =
+        (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+    for (text, cause) in [
+        (clean.replace("  name", "\tname"), "not tabs"),
+        (clean.replace("name: hi", "name: other"), "`metadata.name` is `other`"),
+        (clean.replace("name: hi", "name: ../hi"), "can't be a package's name"),
+        (clean.replace("v1.0.0", "1.0"), "not a version"),
+        (clean.replace("arch:", "libc:"), "libc"),
+        (clean.replace("bin: run", "bin: run\n    files: []"), "`files`"),
+        (clean.replace("v1alpha2", "v2"), "apiVersion"),
+        (format!("{clean}#{}", "x".repeat(1 << 20)), "limit of 1 MiB"),
+        (format!("{clean}deep: {}{}", "[".repeat(70), "]".repeat(70)), "epth"),
+        (format!("a0: &a0 [x]\n{laughs}{clean}"), "hi.yaml"),
+    ] {
+        sandbox.write("index/plugins/hi.yaml", text);
+        add().exits(1).says("hi.yaml").says(cause);
+    }
+}
