@@ -74,7 +74,14 @@ pub(crate) enum Action {
         name: String,
     },
     /// Remove a plugin by the name that `get` shows
-    Remove(Query),
+    Remove {
+        #[command(flatten)]
+        query: Query,
+        /// Take this exact name out of plugins.toml, installed or not
+        #[cfg(feature = "install")]
+        #[arg(long, conflicts_with_all = ["container", "image"])]
+        project: bool,
+    },
     /// Say what `remove` would match, and by which rule
     Resolve {
         #[command(flatten)]

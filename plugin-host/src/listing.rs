@@ -32,6 +32,9 @@ pub struct Listed {
     /// The plugin that is used in place of this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shadowed_by: Option<PluginInfo>,
+    /// Whether being shadowed is what the user asked for, and so needs no warning.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_overridden: bool,
 }
 
 impl Listed {
@@ -45,7 +48,7 @@ impl Listed {
 
 impl From<PluginInfo> for Listed {
     fn from(info: PluginInfo) -> Self {
-        Self { info, details: Vec::new(), shadowed_by: None }
+        Self { info, details: Vec::new(), shadowed_by: None, is_overridden: false }
     }
 }
 

@@ -202,7 +202,7 @@ impl Installer {
                 earlier.map(|id| self.store.package(current.name(), &id)).transpose()?.flatten();
             let none = || {
                 Error::new(format!(
-                    "`{name}` has no earlier version here; `add {name}@VERSION` installs one"
+                    "`{name}` has no earlier version here; `add` the one that you want"
                 ))
             };
             Ok(Staged { package: package.ok_or_else(none)?, _stage: None })
@@ -289,9 +289,17 @@ impl Installer {
         let is_native = self.platform == crate::Platform::current();
         match self
             .current(&release.name, &self.user_links()?)?
-            .filter(|current| is_native && !self.dry_run && is_enough(current))
+            .filter(|current| is_native && is_enough(current))
         {
-            Some(current) => Ok(Change::new(current.clone(), Some(&current))),
+            Some(current) => {
+                if current.version() < Some(release.version()) {
+                    self.observer.warn(&format!(
+                        "`{}` {} is out; `upgrade` installs it",
+                        release.name, release.version
+                    ));
+                }
+                Ok(Change::new(current.clone(), Some(&current)))
+            }
             None => self.install_release(&release),
         }
     }

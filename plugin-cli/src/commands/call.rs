@@ -63,7 +63,11 @@ pub(super) fn run(
         Failure::new(Exit::Failed, format_args!("{error:#}{code}"))
     };
     let instance = entry.connect(config).map_err(failed)?;
-    let result = instance.call(method, args.as_bytes()).map_err(failed)?;
+    let located = |error: Error| match error.is_delivery() {
+        true => failed(error.__at(format_args!("calling `{method}` of `{}`", entry.name()))),
+        false => failed(error),
+    };
+    let result = instance.call(method, args.as_bytes()).map_err(located)?;
     let result: Value = serde_json::from_slice(&result).map_err(|error| {
         failed(Error::coded(code::ENCODING, format!("the result is not JSON: {error}")))
     })?;

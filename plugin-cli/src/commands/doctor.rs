@@ -1,7 +1,10 @@
 //! `doctor`.
 
-use plugin_core::{Delivery, Problem, code};
-use plugin_registry::Registry;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+
+use plugin_core::{Delivery, Metadata, Problem, code};
+use plugin_registry::{Entry, Registry};
 
 use super::{Session, get};
 use crate::failure::{Exit, Failure, Outcome};
@@ -15,9 +18,12 @@ pub(super) fn run(session: &Session<'_>, load: bool) -> Outcome {
             vec![Problem::new(format_args!("the plugins can't be listed: {error:#}"), "")]
         }
     };
-    if let Some(folders) = target.folders.as_ref().filter(|_| load) {
-        problems.extend(load_failures(folders.registry()));
+    if let Some(folders) = &target.folders {
+        problems.extend(folders.registry().entries().iter().filter_map(crlf_script));
+        problems.extend(load.then(|| load_failures(folders.registry())).into_iter().flatten());
     }
+    #[cfg(feature = "install")]
+    problems.extend(crate::install::problems(target));
 
     let paths: Vec<_> =
         problems.iter().filter_map(Problem::path).map(|path| path.to_string_lossy()).collect();
@@ -36,6 +42,16 @@ pub(super) fn run(session: &Session<'_>, load: bool) -> Outcome {
         1 => Err(Failure::new(Exit::Failed, "found 1 problem")),
         count => Err(Failure::new(Exit::Failed, format_args!("found {count} problems"))),
     }
+}
+
+/// The system takes the carriage return for a part of the interpreter's name.
+fn crlf_script(entry: &Entry) -> Option<Problem> {
+    let path = entry.command().filter(|_| cfg!(unix) && entry.delivery() == Delivery::Command)?;
+    let mut line = Vec::new();
+    BufReader::new(File::open(path).ok()?.take(256)).read_until(b'\n', &mut line).ok()?;
+    let problem =
+        Problem::new("its `#!` line ends in CRLF, so it can't run", "save it with LF line endings");
+    (line.starts_with(b"#!") && line.ends_with(b"\r\n")).then(|| problem.with_path(path))
 }
 
 /// A plugin that only wants a configuration is sound.

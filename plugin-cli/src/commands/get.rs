@@ -48,7 +48,7 @@ pub(super) fn problems(listing: &Listing) -> Vec<Problem> {
             problem.cause().contains("shadowed")
                 && problem.path().is_some_and(|told| told == std::path::Path::new(path))
         };
-        if listing.problems.iter().any(is_told) || plugin.is_builtin() {
+        if listing.problems.iter().any(is_told) || plugin.is_builtin() || plugin.is_overridden {
             continue;
         }
         let cause = format!(

@@ -38,7 +38,11 @@ pub(crate) fn run(session: &Session<'_>, action: Action) -> Outcome {
     match action {
         Action::Get { name } => get::run(session, name.as_deref()),
         Action::Describe { name } => describe::run(session, &name),
-        Action::Remove(query) => remove::run(session, &query),
+        #[cfg(feature = "install")]
+        Action::Remove { query, project: true } => {
+            crate::install::undeclare(session, &query.query.unwrap_or_default())
+        }
+        Action::Remove { query, .. } => remove::run(session, &query),
         Action::Resolve { query, from } => resolve::run(session, &query, from.as_deref()),
         Action::Call { name, method, args, config } => {
             call::run(session, &name, &method, args.as_deref(), config.as_deref())

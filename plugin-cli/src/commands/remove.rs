@@ -57,7 +57,7 @@ pub(super) fn run(session: &Session<'_>, query: &Query) -> Outcome {
         Report { resolution: &resolution, steps: &plan.steps, warnings: &plan.warnings, dry_run };
     output::result(session.options.output, &report, [artifact.name()], || {
         let verb = if dry_run { "would remove" } else { "removed" };
-        let with = if plugins.is_empty() {
+        let with = if plugins.iter().all(|plugin| plugin == artifact.name()) {
             String::new()
         } else {
             format!(", and with it {}", plugins.join(", "))

@@ -173,7 +173,11 @@ fn answer(session: &Session<'_>, query: &Query, lists: &Lists, noun: &str) -> Ou
 
     let (why, rows) = (resolution.explanation(), resolution.artifacts().iter().map(row));
     let image = if noun == "file" { "PATH" } else { "IMAGE" };
-    let exactly = format!("--container NAME or --image {image}");
+    let mut names: Vec<_> = resolution.artifacts().iter().map(Artifact::name).collect();
+    names.dedup();
+    let are_namesakes = names.len() < resolution.artifacts().len();
+    let exactly =
+        format!("{}--image {image}", if are_namesakes { "" } else { "--container NAME or " });
     let refusal = match resolution.outcome() {
         Found::Matched => None,
         Found::Builtin => {

@@ -95,8 +95,11 @@ fn show_all(session: &Session<'_>, report: &Report) -> Outcome {
         [only] if rows.is_empty() => Err(only.clone().into()),
         errors => {
             errors.iter().for_each(|error| console::error(format_args!("{error:#}")));
+            let exits: Vec<_> =
+                errors.iter().map(|error| Failure::from(error.clone()).exit).collect();
+            let is_one_cause = rows.is_empty() && exits.iter().all(|exit| *exit == exits[0]);
             Err(Failure::new(
-                Exit::Failed,
+                if is_one_cause { exits[0] } else { Exit::Failed },
                 format_args!("{} of {} plugins failed", errors.len(), errors.len() + rows.len()),
             ))
         }
@@ -174,6 +177,16 @@ fn declare(session: &Session<'_>, installer: &Installer, source: &Source) -> Out
         project.declare(declaration);
     }
     show_all(session, &installer.sync(&project, &Resolve::Missing)?)
+}
+
+pub(crate) fn undeclare(session: &Session<'_>, name: &str) -> Outcome {
+    let installer = session.installer()?;
+    installer.undeclare(&existing_project(session, &installer)?, name)?;
+    let verb = if session.options.dry_run { "would remove" } else { "removed" };
+    let row = serde_json::json!({"name": name, "action": "removed"});
+    output::result(session.options.output, &row, [name], || {
+        output::lines([format!("{verb} {name} from the project")])
+    })
 }
 
 pub(super) fn upgrade(

@@ -15,8 +15,8 @@ use plugin_host::Request;
 use plugin_install::{Installer, Limits, Platform};
 
 pub(crate) use self::catalog::describe;
-pub(crate) use self::changes::add;
-pub(crate) use self::packages::{Removal, annotate, as_packages};
+pub(crate) use self::changes::{add, undeclare};
+pub(crate) use self::packages::{Removal, annotate, as_packages, problems};
 use self::terminal::Terminal;
 use crate::Plugins;
 use crate::commands::Session;

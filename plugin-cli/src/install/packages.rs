@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use plugin_core::{Error, Metadata, Result};
+use plugin_core::{Error, Metadata, Problem, Result};
 use plugin_host::{Artifact, Change, Listing, Plan};
 use plugin_install::{Installer, Package, Project};
 use plugin_registry::Origin;
@@ -28,6 +28,10 @@ pub(crate) fn annotate(target: &Target<'_>, listing: &mut Listing) {
         if let (None, Some(version)) = (listed.version(), package.version()) {
             listed.info = listed.info.clone().with_version(version.to_string());
         }
+        // That a project overrides the user's own version is the point of declaring it.
+        let winner =
+            target.folders.as_ref().and_then(|folders| folders.registry().shadowed_by(entry));
+        listed.is_overridden = winner.is_some_and(|winner| winner.origin() == Origin::Project);
         *listed = listed
             .clone()
             .with_detail("Package", package.name())
@@ -36,6 +40,40 @@ pub(crate) fn annotate(target: &Target<'_>, listing: &mut Listing) {
             .with_detail("SHA-256", package.sha256())
             .with_detail("Caveats", package.caveats());
     }
+}
+
+/// What is wrong with the indexes and the project, as far as can be told without the network.
+pub(crate) fn problems(target: &Target<'_>) -> Vec<Problem> {
+    let Some(installer) = target
+        .installer()
+        .ok()
+        .filter(|_| target.folders.iter().all(|folders| folders.dirs.is_empty()))
+    else {
+        return Vec::new();
+    };
+    let installer = installer.with_offline(true).with_dry_run(true);
+    let mut problems = Vec::new();
+    match installer.indexes().search("") {
+        Ok(hits) => problems.extend(
+            hits.errors()
+                .iter()
+                .map(|error| Problem::warning(error, "repair the index, or tell its publisher")),
+        ),
+        Err(error) => problems.push(Problem::new(error, "repair the list of indexes")),
+    }
+    match target
+        .plugins
+        .project(&installer)
+        .and_then(|project| project.map_or(Ok(true), |project| installer.is_synced(&project)))
+    {
+        Ok(true) => {}
+        Ok(false) => problems.push(Problem::warning(
+            "the project's plugins have changed since its last sync",
+            "run `sync`",
+        )),
+        Err(error) => problems.push(Problem::new(error, "correct the file")),
+    }
+    problems
 }
 
 /// Calls each installed file by its package's name.

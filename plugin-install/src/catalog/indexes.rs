@@ -104,7 +104,9 @@ impl Indexes<'_> {
     fn get(&self, name: &str) -> Result<Index> {
         let all = self.list()?;
         let names = all.iter().map(Index::name).collect::<Vec<_>>().join(", ");
-        let help = if all.is_empty() {
+        let help = if Path::new(name).is_dir() {
+            "if you meant a file in that folder, there is no such file".into()
+        } else if all.is_empty() {
             "add one with `index add NAME SOURCE`".into()
         } else {
             format!("there is {names}")
@@ -236,6 +238,12 @@ impl Indexes<'_> {
         {
             let is_due =
                 (!self.0.dry_run || index.folder.is_none()) && self.0.first_refresh(&index.name);
+            if self.0.dry_run && index.folder.is_some() && self.0.first_refresh(&index.name) {
+                self.0.observer.warn(&format!(
+                    "a dry run does not fetch the index `{}`; `index update` does",
+                    index.name
+                ));
+            }
             let entry = Entry { source: index.source.clone(), git: true, clone: None };
             if let Some(Err(error)) = is_due.then(|| self.write(&index.name, Some(entry))) {
                 self.0

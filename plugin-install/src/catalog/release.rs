@@ -174,6 +174,10 @@ impl Release {
         };
         let document = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
             let has_tabs = text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t'));
+            let error = error.to_string().replace(
+                "cannot deserialize null into string; use Option<String>",
+                "a required field is empty",
+            );
             invalid(format_args!(
                 "{error}{}",
                 if has_tabs { "; YAML is indented with spaces, not tabs" } else { "" }

@@ -241,10 +241,9 @@ pub(super) fn write_beside(path: &Path, text: &str) -> Result<()> {
 fn check(toml: &DocumentMut, host: &str) -> Result<Vec<Declaration>> {
     if let Some(version) = toml.get("version") {
         files::check_format(
-            version
-                .as_integer()
-                .and_then(|number| number.try_into().ok())
-                .ok_or_else(|| invalid("`version` is the format's, and is 1"))?,
+            version.as_integer().and_then(|number| number.try_into().ok()).ok_or_else(|| {
+                invalid("`version` is the format's; write `version = 1`, with no quotes")
+            })?,
         )?;
     }
     if let Some(other) = toml

@@ -61,28 +61,32 @@ impl Installer {
 
     /// Installs what a project declares if that is not done yet; call it before building the registry.
     ///
-    /// When nothing has changed since the last sync it reads three files. Otherwise it asks the
+    /// When nothing has changed since the last sync it reads a few small files. Otherwise it asks the
     /// [`Observer`](crate::Observer), because a cloned repository must not run code unasked.
     ///
     /// # Errors
     /// [`code::REFUSED`] without a yes, or the first error of the sync.
     pub fn ensure(&self, project: &Project) -> Result<Vec<Change>> {
-        let dir = self.store.home.project(&project.root);
-        let pins = self.read_lock(project)?.unwrap_or_default();
-        let now = self.state(project, &pins, &self.store.links(std::slice::from_ref(&dir))?);
-        let last: Option<Synced> = files::read_json(&dir.join(".synced.json")).unwrap_or_default();
+        if self.is_synced(project)? {
+            return Ok(Vec::new());
+        }
+        let (last, now) = self.last_and_now(project)?;
+        let is_new = last.is_none_or(|last| last.digest != now.digest);
+        let Report { changes, errors } = self.sync_asking(project, &Resolve::Missing, is_new)?;
+        errors.into_iter().next().map_or(Ok(changes), Err)
+    }
+
+    /// Whether the project's declarations, its lock and its links are as the last sync left them.
+    ///
+    /// # Errors
+    /// If its lock can't be read.
+    pub fn is_synced(&self, project: &Project) -> Result<bool> {
+        let (last, now) = self.last_and_now(project)?;
         let is_whole = now
             .packages
             .iter()
             .all(|(name, id)| matches!(self.store.package(name, id), Ok(Some(_))));
-        if last.as_ref() == Some(&now) && is_whole
-            || last.is_none() && project.declarations.is_empty()
-        {
-            return Ok(Vec::new());
-        }
-        let is_new = last.is_none_or(|last| last.digest != now.digest);
-        let Report { changes, errors } = self.sync_asking(project, &Resolve::Missing, is_new)?;
-        errors.into_iter().next().map_or(Ok(changes), Err)
+        Ok(last.map_or(project.declarations.is_empty(), |last| last == now && is_whole))
     }
 
     /// Takes a package out of a project: its declaration, its place in the lock, and its link.
@@ -94,16 +98,32 @@ impl Installer {
             return Err(Error::new(format!(
                 "`{package}` is declared in the project's configuration; take it out there, then `sync`"
             )));
+        }
+        let is_locked = self.read_lock(project)?.iter().flatten().any(|pin| pin.package == package);
+        let is_linked = self
+            .store
+            .links(&[self.store.home.project(&project.root)])?
+            .iter()
+            .any(|link| link.name == package);
+        if !is_locked
+            && !is_linked
+            && project.declarations.iter().all(|declared| declared.name() != package)
+        {
+            return Err(Error::coded(
+                code::NOT_FOUND,
+                format!("the project does not declare `{package}`"),
+            ));
         } else if self.dry_run {
             return Ok(());
         }
         let (dir, _turn) = self.take_turn(project)?;
         let (mut project, mut pins) =
             (project.clone(), self.read_lock(project)?.unwrap_or_default());
-        let was_synced = self.is_synced(&project, &pins, &dir)?;
-        let names: Vec<_> =
-            pins.extract_if(.., |pin| pin.package == package).map(|pin| pin.name).collect();
-        names.iter().map(String::as_str).chain([package]).for_each(|name| project.undeclare(name));
+        let was_synced = self.is_synced(&project)?;
+        let gone: Vec<_> =
+            pins.extract_if(.., |pin| pin.package == package || pin.name == package).collect();
+        let package = gone.first().map_or(package, |pin| &pin.package);
+        gone.iter().map(|pin| &*pin.name).chain([package]).for_each(|name| project.undeclare(name));
         project.document.iter().try_for_each(|document| document.save())?;
         lock::write(&project.lock_file, &pins)?;
         let locked = self.store.lock()?;
@@ -133,9 +153,17 @@ impl Installer {
         }
     }
 
-    fn is_synced(&self, project: &Project, pins: &[Pin], dir: &Path) -> Result<bool> {
-        let last: Option<Synced> = files::read_json(&dir.join(".synced.json")).unwrap_or_default();
-        Ok(last == Some(self.state(project, pins, &self.store.links(&[dir.into()])?)))
+    fn last_and_now(&self, project: &Project) -> Result<(Option<Synced>, Synced)> {
+        let dir = self.store.home.project(&project.root);
+        let last = files::read_json(&dir.join(".synced.json")).unwrap_or_default();
+        Ok((
+            last,
+            self.state(
+                project,
+                &self.read_lock(project)?.unwrap_or_default(),
+                &self.store.links(&[dir])?,
+            ),
+        ))
     }
 
     fn mark_synced(
@@ -198,6 +226,10 @@ impl Installer {
                 Ok(goal) => goals.push(goal),
                 Err(error) => report.errors.push(error),
             }
+        }
+        // There is no use in asking for leave to install a part of what is needed.
+        if ask && !report.errors.is_empty() {
+            return Ok(report);
         }
         self.get_consent(project, &mut goals, ask, &mut report)?;
         if self.dry_run {
@@ -323,7 +355,7 @@ impl Installer {
         if ask && !goals.is_empty() {
             let lines: String = goals.iter().map(|goal| format!("\n  {}", line(goal))).collect();
             let declares = format!(
-                "{} declares plugins that are not installed for it:{lines}",
+                "{} declares plugins, and has changed since its last sync:{lines}",
                 project.root.display()
             );
             let refusal = || {

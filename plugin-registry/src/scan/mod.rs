@@ -17,7 +17,7 @@ use crate::abi::library::LibraryFile;
 use crate::entry::Loader;
 use crate::process::Executable;
 use crate::settings::Settings;
-use crate::{Found, Origin};
+use crate::{Entry, Found, Origin};
 
 /// The plugins of one file.
 struct Listed {
@@ -74,11 +74,29 @@ pub(crate) fn folder(found: &mut Found, dir: &Path, origin: Origin) {
             );
         }
     }
+    if !sidecars.is_empty() {
+        disown_shared_scripts(&mut found.entries[before..]);
+    }
     if found.entries.len() > before
         && fs::metadata(dir).is_ok_and(|dir| is_world_writable(&dir))
         && !allow_writable(found, dir)
     {
         found.entries.truncate(before);
+    }
+}
+
+/// A script that several sidecars run belongs to none of them, so each is known by its sidecar alone.
+fn disown_shared_scripts(entries: &mut [Entry]) {
+    let users: Vec<_> =
+        entries.iter().map(|entry| (entry.command.clone(), entry.files.first().cloned())).collect();
+    for entry in entries.iter_mut().filter(|entry| entry.path().is_some_and(sidecar::is_one)) {
+        if users
+            .iter()
+            .any(|(script, sidecar)| *script == entry.command && sidecar.as_deref() != entry.path())
+        {
+            entry.files.truncate(1);
+            entry.command = entry.path().map(|sidecar| sidecar.to_string_lossy().into());
+        }
     }
 }
 

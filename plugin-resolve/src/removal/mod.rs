@@ -86,6 +86,18 @@ impl<'a, P: Metadata> Resolver<'a, P> {
         };
         let unlisted = || named.is_empty().then(|| search.find(&search.subject(query, None)))?;
         let finding = finding.or_else(unlisted).or_else(|| search.substring(query));
+        let has_kind = |at: usize, kind: &str| {
+            let inside = search.contents(at, &[]);
+            self.plugins
+                .iter()
+                .any(|plugin| plugin.kind() == kind && inside.contains(&plugin.name()))
+        };
+        // With a kind, only what holds a plugin of that kind is meant.
+        let finding = finding.filter(|finding| {
+            self.kind
+                .filter(|_| named.is_empty())
+                .is_none_or(|kind| finding.found.iter().any(|&at| has_kind(at, kind)))
+        });
         Ok(self.conclude(&search, query, &named, finding))
     }
 
@@ -197,9 +209,13 @@ impl<'a, P: Metadata> Resolver<'a, P> {
         let Some(Finding { rule, found, certain, explanation }) = finding else {
             let listed =
                 self.plugins.iter().map(P::name).filter(|name| !plugins.iter().any(|p| p == name));
-            let close = suggest(query, listed.chain(self.artifacts.iter().map(Artifact::name)));
+            let names = listed.chain(self.artifacts.iter().map(Artifact::name));
+            let close = suggest(query, names.filter(|name| *name != query));
             let explanation = match plugins.is_empty() {
-                true => format!("nothing is called `{query}`"),
+                true => match self.kind {
+                    Some(kind) => format!("no {kind} is called `{query}`"),
+                    None => format!("nothing is called `{query}`"),
+                },
                 false => format!(
                     "`{}` is listed, but nothing that can be removed holds it",
                     plugins.join("`, `")

@@ -74,6 +74,9 @@ fn a_mistyped_command_gets_a_suggestion() {
     sandbox.myapp("depoly").exits(2).says("did you mean `deploy`");
     sandbox.myapp("ptu").exits(2).says("did you mean `put`");
     sandbox.myapp("inert").exits(2).says("chmod +x");
+    sandbox.chmod(sandbox.write("bin/myapp-inert", "#!/bin/sh\r\n"), 0o755);
+    sandbox.myapp("inert").exits(1).says("CRLF");
+    sandbox.myapp("plugin doctor").exits(1).prints("CRLF");
     sandbox.myapp("memory").exits(2).says("not a command");
 }
 

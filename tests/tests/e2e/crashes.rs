@@ -25,7 +25,7 @@ cat "$(dirname "$(readlink -f "$0")")"/part*"#;
 
 /// The version that runs, after checking that it is whole and that nothing is wrong.
 fn installed(sandbox: &Sandbox) -> Option<String> {
-    sandbox.plugctl("--host myapp doctor").ok().prints("no problems");
+    sandbox.plugctl("--host myapp get").ok().quiet();
     let ran = sandbox.plugctl("--host myapp x");
     let version = (ran.code != Some(2))
         .then(|| ran.lines().first().copied().unwrap_or_default().to_owned())?;

@@ -49,7 +49,9 @@ fn the_life_of_a_command() {
     let runs =
         |version: &str| assert_eq!(sandbox.myapp("hi").ok().stdout, format!("hi {version}\n"));
 
-    sandbox.myapp("plugin add main/hi").ok().prints("already installed");
+    sandbox.myapp("plugin add main/hi --dry-run").ok().prints("already installed");
+    sandbox.myapp("plugin add main/hi").ok().prints("already installed").says("1.1.0 is out");
+    sandbox.assert_refused("remove hi --kind ObjectStore", 4, "no ObjectStore is called `hi`");
     sandbox.assert_refused("rollback hi", 1, "no earlier version");
     sandbox.myapp("plugin upgrade --dry-run").ok().prints("would install hi 1.1.0");
     runs("1.0.0");

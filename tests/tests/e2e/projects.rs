@@ -247,3 +247,19 @@ fn a_host_renames_the_file_or_passes_its_own_declarations() {
         assert!(builder(lock.split('/').next().unwrap()).build().get("hi").is_some());
     }
 }
+
+#[test]
+fn a_declaration_that_is_wrong_is_named_and_can_be_removed() {
+    let sandbox = locked();
+    sandbox.myapp("plugin add hi").ok();
+    sandbox.myapp("plugin doctor").ok().prints("no problems");
+    sandbox.myapp("plugin remove hi").exits(5).says("choose one with --image PATH");
+    sandbox.write("plugins.toml", "[plugins]\nhi = '1'\nho = '1'\n");
+    sandbox.myapp("hi").exits(4).says("no index lists `ho`");
+    sandbox.myapp("plugin doctor").ok().prints("run `sync`");
+    sandbox.myapp("plugin remove ho --project").ok();
+    sandbox.myapp("plugin remove ho --project").exits(4);
+    sandbox.myapp("hi").ok();
+    sandbox.write("plugins.toml", "[plugins");
+    sandbox.myapp("plugin doctor").exits(1).prints("plugins.toml: line 1");
+}

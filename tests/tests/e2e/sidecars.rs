@@ -105,3 +105,16 @@ fn removing_a_script_takes_its_sidecar() {
     sandbox.plugctl("--dir dir remove old").ok();
     assert_eq!(std::fs::read_dir(sandbox.path("dir")).unwrap().count(), 0);
 }
+
+#[test]
+fn a_script_that_two_sidecars_run_outlives_either() {
+    let sandbox = Sandbox::new();
+    script(&sandbox, "dir/old.sh");
+    sandbox.write("dir/old.plugin.toml", SIDECAR);
+    sandbox.write(
+        "dir/new.plugin.toml",
+        "name = 'new'\nkind = 'Greeter'\ninterface = '1.1.0'\ncommand = './old.sh'",
+    );
+    sandbox.plugctl("--dir dir remove old").ok().quiet();
+    sandbox.plugctl(r#"--dir dir call new wave {"name":"Ada","times":2}"#).ok().prints("2 waves");
+}
