@@ -68,7 +68,10 @@ impl Selection {
         if let Ok(builtin) = own.build().find::<dyn Host>(name) {
             return Plugins::of_host(builtin.load()?);
         }
-        let hosts = self.dirs.iter().fold(own, Builder::dir).standard_dirs().build();
+        // A host that was installed beside plugctl is found even when that folder is not on PATH.
+        let beside = std::env::current_exe().ok().and_then(|own| Some(own.parent()?.to_owned()));
+        let hosts = self.dirs.iter().fold(own, Builder::dir).standard_dirs();
+        let hosts = beside.into_iter().fold(hosts, Builder::bin_dir).build();
         match hosts.find::<dyn Host>(name) {
             Ok(host) => Plugins::of_host(host.load()?),
             Err(error) if hosts.find_where(name, |entry| entry.kind() == "Host").is_ok() => {

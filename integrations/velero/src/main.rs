@@ -1,0 +1,14 @@
+//! The Velero host of `plugctl`, as an executable plugin, so that `plugctl` carries no Kubernetes client.
+//! See `docs/velero.md`.
+
+mod builtins;
+mod cluster;
+mod deployment;
+mod guards;
+mod host;
+mod listing;
+mod log;
+mod naming;
+mod settings;
+
+plugin_core::export_executable!(host::Velero as plugin_host::Host);

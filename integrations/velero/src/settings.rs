@@ -1,0 +1,108 @@
+//! Velero's own flags, and its order of places to find the namespace.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs, io};
+
+use k8s_openapi::jiff::SignedDuration;
+use plugin_core::{Error, Result};
+use plugin_host::{Flag, Request};
+
+const PULL_POLICIES: [&str; 3] = ["Always", "IfNotPresent", "Never"];
+
+pub(crate) fn flags() -> [Flag; 6] {
+    let namespace = "Velero's namespace; else the one in ~/.config/velero/config.json, then VELERO_NAMESPACE, then `velero`";
+    [
+        Flag::new("namespace", namespace).with_short('n').with_value("NAME"),
+        Flag::new("kubeconfig", "The kubeconfig file; else KUBECONFIG, then ~/.kube/config")
+            .with_value("FILE"),
+        Flag::new("kubecontext", "The kubeconfig's context; else its current one")
+            .with_value("NAME"),
+        Flag::new("timeout", "How long to wait for each answer")
+            .with_value("DURATION")
+            .with_default("5s"),
+        Flag::new("deployment", "Velero's Deployment, where several fit").with_value("NAME"),
+        Flag::new(
+            "image-pull-policy",
+            "For `add`: Always, IfNotPresent or Never; a new container gets IfNotPresent",
+        )
+        .with_value("POLICY"),
+    ]
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Settings {
+    pub(crate) namespace: String,
+    pub(crate) kubeconfig: Option<PathBuf>,
+    pub(crate) context: Option<String>,
+    pub(crate) timeout: Duration,
+    pub(crate) deployment: Option<String>,
+    pub(crate) pull_policy: Option<String>,
+}
+
+impl Settings {
+    pub(crate) fn new(request: &Request) -> Result<Self> {
+        let flag = |name| request.flag(name).filter(|value| !value.is_empty()).map(String::from);
+        let timeout = request.flag("timeout").unwrap_or("5s");
+        let parsed =
+            timeout.parse::<SignedDuration>().ok().and_then(|time| Duration::try_from(time).ok());
+        let pull_policy = flag("image-pull-policy");
+        if pull_policy.as_deref().is_some_and(|policy| !PULL_POLICIES.contains(&policy)) {
+            return Err(Error::new(format!(
+                "--image-pull-policy is one of {}",
+                PULL_POLICIES.join(", ")
+            )));
+        }
+        let file = env::home_dir().map(|home| home.join(".config/velero/config.json"));
+        let namespace = match flag("namespace") {
+            Some(namespace) => Some(namespace),
+            None => file.as_deref().map(configured_namespace).transpose()?.flatten(),
+        };
+        let namespace = namespace
+            .or(env::var("VELERO_NAMESPACE").ok().filter(|name| !name.is_empty()))
+            .unwrap_or("velero".into());
+        // It becomes part of a URL.
+        if namespace.len() > 63
+            || !namespace.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+        {
+            return Err(Error::new(format!(
+                "`{namespace}` is no namespace, which has lower-case letters, digits and `-`"
+            )));
+        }
+        Ok(Self {
+            namespace,
+            kubeconfig: flag("kubeconfig").map(Into::into),
+            context: flag("kubecontext"),
+            timeout: parsed.filter(|time| !time.is_zero() && time.as_secs() <= 86_400).ok_or_else(
+                || {
+                    Error::new(format!(
+                        "--timeout is `{timeout}`; write it like 5s or 1m30s, and at most 24h"
+                    ))
+                },
+            )?,
+            deployment: flag("deployment"),
+            pull_policy,
+        })
+    }
+}
+
+fn configured_namespace(file: &Path) -> Result<Option<String>> {
+    #[derive(serde::Deserialize)]
+    struct Config {
+        namespace: Option<String>,
+    }
+
+    let fault = |cause: &dyn std::fmt::Display| {
+        Error::new(format!("{}: {cause}; correct it, or give --namespace", file.display()))
+    };
+    let text = match fs::read(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        bytes => plugin_core::__private::decode_text(&bytes.map_err(|error| fault(&error))?)
+            .map_err(|error| fault(&error))?,
+    };
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    let config: Config = serde_json::from_str(&text).map_err(|error| fault(&error))?;
+    Ok(config.namespace.filter(|name| !name.is_empty()))
+}
