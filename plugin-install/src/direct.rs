@@ -8,8 +8,8 @@ use plugin_core::{Delivery, Metadata, Result};
 use crate::Installer;
 use crate::catalog::{Annotations, check_package_name};
 use crate::files::{self, At, invalid, name_of};
-use crate::installer::{Staged, last_segment, package_id, seal};
 use crate::payload::{self, Unpacked};
+use crate::staging::{Staged, last_segment, package_id, seal};
 use crate::store::{Origin, Receipt, Stage};
 
 impl Installer {

@@ -1,21 +1,16 @@
 use std::collections::HashSet;
 use std::fmt;
-use std::fs::File;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use plugin_core::{Delivery, Error, Interface, Kind, Metadata, PluginInfo, Result, Version, code};
-use plugin_registry::{__Facts, Builder, Entry, Home};
+use plugin_core::{Error, Interface, PluginInfo, Result, Version, code};
+use plugin_registry::{__Facts, Builder, Home};
 use plugin_resolve::Key;
 
-use crate::catalog::Annotations;
 use crate::checks::Profile;
-use crate::files::{self, At, invalid, name_of};
-use crate::payload::{self, Fetcher};
 use crate::source::Wanted;
-use crate::store::{Origin, Receipt, Stage, Store};
-use crate::{Build, Indexes, Limits, Observer, Package, Platform, Release};
+use crate::store::Store;
+use crate::{Build, Indexes, Limits, Observer, Package, Platform, Release, payload};
 
 pub(crate) type Clashes = dyn Fn(&[PluginInfo]) -> Result<Vec<String>> + Send + Sync;
 
@@ -44,12 +39,6 @@ impl fmt::Debug for Installer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Installer").field("home", &self.store.home).finish_non_exhaustive()
     }
-}
-
-/// A package that is ready to publish. It is in `_stage`, or in the store already.
-pub(crate) struct Staged {
-    pub(crate) package: Package,
-    pub(crate) _stage: Option<Stage>,
 }
 
 /// # Settings
@@ -211,7 +200,7 @@ impl Installer {
         }
     }
 
-    fn check_reachable(&self, release: &Release, build: &Build) -> Result<()> {
+    pub(crate) fn check_reachable(&self, release: &Release, build: &Build) -> Result<()> {
         if self.offline && !payload::is_local(&build.uri) && self.stored(release, build)?.is_none()
         {
             let message = format!(
@@ -221,246 +210,5 @@ impl Installer {
             return Err(Error::new(message));
         }
         Ok(())
-    }
-
-    pub(crate) fn stored(&self, release: &Release, build: &Build) -> Result<Option<Package>> {
-        self.store.package(&release.name, &release_id(release, build))
-    }
-
-    pub(crate) fn fetcher<'a>(&'a self, name: &'a str) -> Fetcher<'a> {
-        Fetcher { name, limits: &self.limits, observer: &*self.observer }
-    }
-
-    /// Downloads, verifies and unpacks a release, unless the store has it.
-    pub(crate) fn stage(&self, release: &Release) -> Result<Staged> {
-        let build = release.build_for(&self.platform)?;
-        if let Some(package) = self.stored(release, build)? {
-            return Ok(Staged { package, _stage: None });
-        }
-        self.check_reachable(release, build)?;
-        let stage = self.store.stage()?;
-        let [download, unpacked, dir] =
-            ["download", "unpacked", "package"].map(|name| stage.path().join(name));
-        let prepare = || {
-            self.fetcher(&release.name).fetch(
-                &build.uri,
-                &release.base,
-                Some(&build.sha256),
-                &download,
-            )?;
-            let bare_name =
-                if build.files.is_some() { last_segment(&build.uri) } else { build.bin.clone() };
-            payload::unpack(&download, &unpacked, &bare_name, &self.limits)?;
-            files::remove(&download).and_then(|()| files::make_dirs(&dir)).at(&dir)?;
-            payload::arrange(&unpacked, &dir.join("files"), build.files.as_deref())?;
-            let bin = payload::find_bin(&dir.join("files"), &build.bin)?;
-            let receipt =
-                self.inspect(&dir, &bin, self.draft(release, build), &release.annotations)?;
-            seal(receipt, release_id(release, build), dir.clone())
-        };
-        let package = prepare().map_err(|error| {
-            error.__at(format_args!("can't install `{}` {}", release.name, release.version))
-        })?;
-        Ok(Staged { package, _stage: Some(stage) })
-    }
-
-    /// The receipt of a release, as far as its manifest tells.
-    pub(crate) fn draft(&self, release: &Release, build: &Build) -> Receipt {
-        let Annotations { delivery, plugins, kind, interface } = &release.annotations;
-        let is_library = [".so", ".dylib", ".dll"].iter().any(|end| build.bin.ends_with(end));
-        let guess = match () {
-            () if is_library => Delivery::Library,
-            () if kind.is_some() || !plugins.is_empty() => Delivery::Executable,
-            () => Delivery::Command,
-        };
-        let delivery = delivery.unwrap_or(guess);
-        Receipt {
-            name: release.name.clone(),
-            version: Some(release.version.clone()),
-            origin: if release.index.is_empty() {
-                Origin::Direct
-            } else {
-                Origin::Index(release.index.clone())
-            },
-            uri: build.uri.clone(),
-            sha256: build.sha256.clone(),
-            file: build.bin.clone(),
-            delivery,
-            plugins: match delivery {
-                Delivery::Command => vec![self.command_info(&release.name)],
-                _ => plugins
-                    .iter()
-                    .map(|name| PluginInfo::new(name, kind.clone().unwrap_or_default()))
-                    .collect(),
-            },
-            interfaces: kind.clone().zip(interface.clone()).into_iter().collect(),
-            caveats: release.caveats.clone(),
-        }
-    }
-
-    /// The command of the package `name`, as the registry will list it.
-    pub(crate) fn command_info(&self, name: &str) -> PluginInfo {
-        let (style, host) = (self.facts.style, &self.facts.host);
-        PluginInfo::new(
-            style.typed_name(&style.file_name(host, name)[host.len() + 1..]),
-            Kind::COMMAND.as_str(),
-        )
-    }
-
-    /// Reads the manifest in or beside `bin`, without running it, and holds it to what the index says.
-    pub(crate) fn inspect(
-        &self,
-        dir: &Path,
-        bin: &Path,
-        draft: Receipt,
-        said: &Annotations,
-    ) -> Result<Receipt> {
-        let root = dir.join("files");
-        let path = root.join(bin);
-        let file =
-            |path: &Path| path.strip_prefix(&root).unwrap_or(path).to_string_lossy().into_owned();
-        // A zip made on Windows has no modes.
-        if !name_of(bin).ends_with(".plugin.toml") {
-            path.metadata()
-                .and_then(|about| files::set_mode(&path, files::mode(&about) | 0o111))
-                .at(&path)?;
-        }
-        if self.platform != Platform::current() {
-            return Ok(Receipt { file: file(&path), ..draft });
-        }
-        let entries = self.builder.__inspect(&path).map_err(|problem| {
-            invalid(format_args!(
-                "{}: {}; {}",
-                problem.path().map(file).unwrap_or_default(),
-                problem.cause(),
-                problem.remedy()
-            ))
-        })?;
-        let delivery = entries.first().map_or(Delivery::Command, Entry::delivery);
-        let interfaces = entries
-            .iter()
-            .filter_map(|entry| Some((entry.kind().to_owned(), entry.spec().interface()?.clone())));
-        let interfaces: Vec<_> = interfaces.collect();
-        check_claims(said, delivery, &entries)?;
-        let own = entries.iter().find_map(|entry| entry.spec().version()).cloned();
-        if let Some((listed, own)) =
-            draft.version.as_ref().zip(own.as_ref()).filter(|(listed, own)| listed != own)
-        {
-            self.observer.warn(&format!(
-                "`{}` is listed as {listed}, but its own manifest says {own}",
-                draft.name
-            ));
-        }
-        let info = |entry: &Entry| PluginInfo::of(entry).with_command("");
-        Ok(Receipt {
-            file: file(entries.first().and_then(Entry::path).unwrap_or(&path)),
-            plugins: if entries.is_empty() {
-                vec![self.command_info(&draft.name)]
-            } else {
-                entries.iter().map(info).collect()
-            },
-            version: draft.version.or(own),
-            delivery,
-            interfaces,
-            ..draft
-        })
-    }
-
-    /// Where a package's link goes: in `project`'s folder of links, or else in the user's.
-    pub(crate) fn link_path(&self, receipt: &Receipt, project: Option<&Path>) -> PathBuf {
-        let (host, name, home) = (&self.facts.host, &receipt.name, &self.store.home);
-        let (_, extension) = receipt.file.rsplit_once('.').unwrap_or_default();
-        let program = if self.platform.os == "windows" { ".exe" } else { "" };
-        let (dir, file) = match receipt.delivery {
-            Delivery::Command => (home.bin(), self.facts.style.file_name(host, name) + program),
-            Delivery::Library if ["dylib", "dll"].contains(&extension) => {
-                (home.plugins(), format!("lib{name}.{extension}"))
-            }
-            Delivery::Library => (home.plugins(), format!("lib{name}.so")),
-            _ if receipt.file.ends_with(".plugin.toml") => {
-                (home.plugins(), format!("{name}.plugin.toml"))
-            }
-            _ => (home.plugins(), format!("{host}-{name}{program}")),
-        };
-        project.or(self.store.flat.as_deref()).unwrap_or(&dir).join(file)
-    }
-}
-
-fn check_claims(said: &Annotations, delivery: Delivery, entries: &[Entry]) -> Result<()> {
-    let has_kind = |entry: &&Entry| said.kind.as_ref().is_none_or(|kind| kind == entry.kind());
-    let has_major = |entry: &Entry| {
-        said.interface
-            .as_ref()
-            .zip(entry.spec().interface())
-            .is_none_or(|(a, b)| a.major == b.major)
-    };
-    let says_more = !said.plugins.is_empty()
-        || said.kind.as_deref().is_some_and(|kind| kind != Kind::COMMAND.as_str());
-    let is_sound = said.delivery.is_none_or(|said| said == delivery)
-        && if entries.is_empty() {
-            !says_more || said.delivery == Some(Delivery::Command)
-        } else {
-            entries.iter().filter(has_kind).any(has_major)
-                && said.plugins.iter().all(|name| entries.iter().any(|entry| entry.name() == name))
-                && (said.plugins.is_empty()
-                    || entries
-                        .iter()
-                        .all(|entry| said.plugins.iter().any(|name| name == entry.name())))
-        };
-    if is_sound {
-        return Ok(());
-    }
-    let label = |entry: &Entry| {
-        format!(
-            " `{}` ({} {})",
-            entry.name(),
-            entry.kind(),
-            entry.spec().interface().map(ToString::to_string).unwrap_or_default()
-        )
-    };
-    let held = if entries.is_empty() {
-        " no manifest".into()
-    } else {
-        entries.iter().map(label).collect::<Vec<_>>().join(",")
-    };
-    Err(invalid(format_args!(
-        "its delivery is {delivery}, with{held}, which is not what the index's annotations say; tell its publisher"
-    )))
-}
-
-/// Writes the receipt of the package staged in `dir`.
-pub(crate) fn seal(receipt: Receipt, id: String, dir: PathBuf) -> Result<Package> {
-    let (path, json) = (dir.join("receipt.json"), files::to_json(&receipt)?);
-    files::create(&path, 0o644)
-        .and_then(|mut file| file.write_all(json.as_bytes()).and_then(|()| file.sync_all()))
-        .at(&path)?;
-    let package = Package { receipt, id, dir, link: None };
-    // Some systems can't flush a file that is open only for reading.
-    let _ = File::open(package.file()).and_then(|file| file.sync_all());
-    Ok(package)
-}
-
-/// Names a package by all that decides its files and its owner.
-pub(crate) fn package_id(version: Option<&Version>, identity: &impl serde::Serialize) -> String {
-    let version = version.map(|version| format!("{version:.64}-")).unwrap_or_default();
-    version + &files::digest(identity)[..24]
-}
-
-pub(crate) fn release_id(release: &Release, build: &Build) -> String {
-    let rules: Vec<_> = build.files.iter().flatten().map(|rule| (&rule.from, &rule.to)).collect();
-    package_id(
-        Some(&release.version),
-        &(&release.index, &release.version, &build.sha256, &build.bin, rules),
-    )
-}
-
-/// The file's name at the end of a URL or path.
-pub(crate) fn last_segment(uri: &str) -> String {
-    let path = if uri.contains("://") { uri.split(['?', '#']).next().unwrap_or(uri) } else { uri };
-    let name = path.trim_end_matches('/').rsplit(['/', '\\']).next().unwrap_or(path);
-    if uri.contains("://") {
-        percent_encoding::percent_decode_str(name).decode_utf8_lossy().into()
-    } else {
-        name.into()
     }
 }

@@ -19,6 +19,7 @@
 //! `docs/installing.md` has the formats.
 
 mod catalog;
+mod change;
 mod checks;
 mod direct;
 mod files;
@@ -29,10 +30,13 @@ mod payload;
 mod platform;
 mod project;
 mod source;
+mod staging;
 mod store;
+
 mod user;
 
 pub use crate::catalog::{Build, Hits, Index, Indexes, Release};
+pub use crate::change::{Action, Change, Report};
 pub use crate::installer::Installer;
 pub use crate::limits::Limits;
 pub use crate::observer::Observer;
@@ -40,4 +44,3 @@ pub use crate::platform::Platform;
 pub use crate::project::{Declaration, Project, Resolve};
 pub use crate::source::Source;
 pub use crate::store::Package;
-pub use crate::user::{Action, Change, Report};

@@ -169,7 +169,7 @@ impl Plugins {
         }
         let installer = self.installer(&Request::default())?.with_observer(Terminal::new(false));
         let changes =
-            self.project(&installer)?.map(|project| installer.ensure(&project)).transpose()?;
+            self.own_project(&installer)?.map(|project| installer.ensure(&project)).transpose()?;
         changes
             .iter()
             .flatten()
@@ -182,6 +182,14 @@ impl Plugins {
             .project
             .clone()
             .map_or_else(|| installer.project(), |project| Ok(Some(project)))
+    }
+
+    /// Another host's project is no reason for this one not to run.
+    fn own_project(&self, installer: &Installer) -> Result<Option<plugin_install::Project>> {
+        match self.project(installer) {
+            Err(error) if error.code() == Some(plugin_install::Project::OTHER_HOST) => Ok(None),
+            project => project,
+        }
     }
 
     fn installer(&self, request: &Request) -> Result<Installer> {

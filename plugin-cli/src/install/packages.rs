@@ -63,7 +63,7 @@ pub(crate) fn problems(target: &Target<'_>) -> Vec<Problem> {
     }
     match target
         .plugins
-        .project(&installer)
+        .own_project(&installer)
         .and_then(|project| project.map_or(Ok(true), |project| installer.is_synced(&project)))
     {
         Ok(true) => {}

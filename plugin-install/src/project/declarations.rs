@@ -7,6 +7,7 @@ use std::str::FromStr;
 use plugin_core::{Error, Result};
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
+use super::Project;
 use crate::files::{self, At, invalid};
 use crate::source::Wanted;
 
@@ -251,7 +252,10 @@ fn check(toml: &DocumentMut, host: &str) -> Result<Vec<Declaration>> {
         .map(|item| item.as_str().unwrap_or_default())
         .filter(|other| *other != host)
     {
-        return Err(invalid(format_args!("it declares the plugins of `{other}`, not of `{host}`")));
+        return Err(Error::coded(
+            Project::OTHER_HOST,
+            format!("it declares the plugins of `{other}`, not of `{host}`"),
+        ));
     }
     if let Some((key, _)) =
         toml.iter().find(|(key, _)| !["version", "host", "plugins"].contains(key))

@@ -1,6 +1,7 @@
 //! What a project declares, its lock, and making the two true.
 
 mod declarations;
+mod goal;
 mod lock;
 mod sync;
 
@@ -24,6 +25,9 @@ pub struct Project {
 }
 
 impl Project {
+    /// The code of the error for a `plugins.toml` that names another host.
+    pub const OTHER_HOST: &str = "project.other-host";
+
     /// A project whose declarations come from the host's own configuration. Its lock is `plugins.lock` in
     /// `root`. Give the same folder to `Builder::project_root`, so that the registry finds its plugins.
     pub fn new(

@@ -17,7 +17,7 @@ mod package;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use plugin_core::Result;
+use plugin_core::{Result, code};
 use plugin_registry::Home;
 use tempfile::TempDir;
 
@@ -76,7 +76,7 @@ impl Store {
 
     pub(crate) fn package(&self, name: &str, id: &str) -> Result<Option<Package>> {
         let dir = self.package_dir(name, id);
-        let receipt: Option<Receipt> = files::read_json(&dir.join("receipt.json"))?;
+        let receipt: Option<Receipt> = unless_damaged(files::read_json(&dir.join("receipt.json")))?;
         let package = receipt.map(|receipt| Package { receipt, id: id.into(), dir, link: None });
         // One whose file was deleted by hand is installed afresh.
         Ok(package.filter(|package| package.file().is_file()))
@@ -106,7 +106,7 @@ impl Store {
 
     /// The packages that the user had linked under this name, latest first.
     pub(crate) fn history(&self, name: &str) -> Result<Vec<String>> {
-        Ok(files::read_json::<locked::History>(&self.history_file(name))?
+        Ok(unless_damaged(files::read_json::<locked::History>(&self.history_file(name)))?
             .unwrap_or_default()
             .earlier)
     }
@@ -146,6 +146,11 @@ impl Store {
         }
         Ok(found)
     }
+}
+
+/// A damaged record is as good as none, so that it holds up no other package and can be made again.
+fn unless_damaged<T>(read: Result<Option<T>>) -> Result<Option<T>> {
+    read.or_else(|error| if error.code() == Some(code::INVALID) { Ok(None) } else { Err(error) })
 }
 
 /// Waits for a lock that the system lets go of when the process ends, however it ends.

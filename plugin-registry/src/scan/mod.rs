@@ -1,34 +1,21 @@
 //! From folders and files to entries and problems. Nothing here runs a plugin's code.
 
+mod classify;
 mod file;
 mod section;
 mod sidecar;
 
-use std::fs::{self, Metadata};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
-use plugin_core::{Delivery, Error, Kind, Manifest, Name, Problem, Spec, code};
+use plugin_core::Problem;
 
+pub(crate) use self::classify::is_command;
+use self::classify::{Listed, read};
 pub(crate) use self::file::{PROGRAM_SUFFIXES, Stamp};
-use self::file::{is_executable, is_library, is_world_writable, sidecar_of};
-use crate::abi::library::LibraryFile;
-use crate::entry::Loader;
-use crate::process::Executable;
-use crate::settings::Settings;
+use self::file::{is_library, is_world_writable, sidecar_of};
 use crate::{Entry, Found, Origin};
-
-/// The plugins of one file.
-struct Listed {
-    specs: Vec<Spec>,
-    loader: Loader,
-    /// What is run or opened.
-    command: PathBuf,
-    /// What was found in the folder.
-    files: Vec<PathBuf>,
-    warnings: Vec<Problem>,
-}
 
 pub(crate) fn folder(found: &mut Found, dir: &Path, origin: Origin) {
     let prefix = format!("{}-", found.settings.host);
@@ -122,16 +109,6 @@ pub(crate) fn named_file(found: &mut Found, path: &Path, origin: Origin) {
     }
 }
 
-/// Whether running `path` is what the user means: it is a program, and has no manifest.
-pub(crate) fn is_command(path: &Path, settings: &Settings) -> bool {
-    let is_open = |path: &Path| fs::metadata(path).is_ok_and(|file| is_world_writable(&file));
-    fs::metadata(path).is_ok_and(|file| file.is_file() && is_executable(path, &file))
-        && !(settings.refuse_writable && (is_open(path) || path.parent().is_some_and(is_open)))
-        && !is_library(path)
-        && !sidecar_of(path).is_some_and(|sidecar| sidecar.exists())
-        && matches!(executable_manifest(path, settings), Ok(None) | Err(Fault::Unreadable(_)))
-}
-
 /// Adds a file's plugins, and returns the files that they are made of.
 fn add(found: &mut Found, path: &Path, origin: Origin) -> Option<Vec<PathBuf>> {
     let file = match fs::metadata(path) {
@@ -178,135 +155,4 @@ fn allow_writable(found: &mut Found, path: &Path) -> bool {
     };
     found.problem(problem.with_path(path));
     allowed
-}
-
-/// Why a file gave no manifest.
-enum Fault {
-    /// It can't be read as a program or library at all.
-    Unreadable(Problem),
-    /// It has a manifest that is of no use here.
-    Unusable(Problem),
-}
-
-impl From<Fault> for Problem {
-    fn from(fault: Fault) -> Self {
-        let (Fault::Unreadable(problem) | Fault::Unusable(problem)) = fault;
-        problem
-    }
-}
-
-fn manifest_problem(error: &Error) -> Problem {
-    match error.code() {
-        Some(code::INCOMPATIBLE) => {
-            Problem::new(error, "upgrade the host, or use a build of the plugin made for it")
-        }
-        _ => Problem::new(error, "correct the manifest, or reinstall the plugin"),
-    }
-}
-
-fn executable_manifest(path: &Path, settings: &Settings) -> Result<Option<Manifest>, Fault> {
-    let Some(binary) = section::read(path, settings.limits.manifest)? else { return Ok(None) };
-    let Some(section) = &binary.manifest else { return Ok(None) };
-    let manifest =
-        Manifest::parse(section).map_err(|error| Fault::Unusable(manifest_problem(&error)))?;
-    // A program that links a plugin library's crate has that crate's manifest, and is no plugin.
-    if manifest.delivery() != Delivery::Executable {
-        return Ok(None);
-    }
-    binary.check_system().map_err(Fault::Unusable)?;
-    Ok(Some(manifest))
-}
-
-fn library_manifest(path: &Path, settings: &Settings) -> Result<Manifest, Problem> {
-    let not_a_library = || {
-        Problem::new(
-            "it is empty, or not a shared library",
-            "reinstall the plugin, or remove the file",
-        )
-    };
-    let binary = section::read(path, settings.limits.manifest)?.ok_or_else(not_a_library)?;
-    binary.check_system().and_then(|()| binary.check_architecture())?;
-    let remedy = "build it with `export_library!`, or move it out of the plugin folder";
-    let section =
-        binary.manifest.ok_or_else(|| Problem::new("it has no plugin manifest", remedy))?;
-    let manifest = Manifest::parse(&section).map_err(|error| manifest_problem(&error))?;
-    match manifest.delivery() {
-        Delivery::Library => Ok(manifest),
-        _ => Err(Problem::new(
-            "it is an executable plugin, named like a library",
-            "take the extension off",
-        )),
-    }
-}
-
-fn read(
-    path: &Path,
-    file: &Metadata,
-    origin: Origin,
-    settings: &Settings,
-) -> Result<Option<Listed>, Problem> {
-    let listed = |specs, loader| Listed {
-        specs,
-        loader,
-        command: path.into(),
-        files: vec![path.into()],
-        warnings: Vec::new(),
-    };
-    let with_manifest = |manifest: &Manifest, loader| Listed {
-        warnings: manifest_warnings(manifest, settings),
-        ..listed(manifest.plugins().to_vec(), loader)
-    };
-    if sidecar::is_one(path) {
-        return sidecar::read(path, settings).map(Some);
-    }
-    if is_library(path) {
-        if origin == Origin::Path {
-            return Ok(None);
-        }
-        let manifest = library_manifest(path, settings)?;
-        let library = LibraryFile::new(path, Stamp::of(file), manifest.clone());
-        return Ok(Some(with_manifest(&manifest, Loader::Library(Arc::new(library)))));
-    }
-
-    let command = file::command_name(path, settings);
-    let runs = is_executable(path, file);
-    // A folder may hold `myapp-foo.d` or a README; a file with no extension is worth a look.
-    if !runs && origin != Origin::Path && path.extension().is_some_and(|e| e != "sh" && e != "py") {
-        return Ok(None);
-    }
-    let not_executable = || Problem::new("it is not executable", "run `chmod +x` on it");
-    match (executable_manifest(path, settings), command) {
-        (Ok(Some(manifest)), _) if runs => {
-            let executable = Executable::new(path.into(), Vec::new(), manifest.plugins().to_vec());
-            Ok(Some(with_manifest(&manifest, Loader::Executable(Arc::new(executable)))))
-        }
-        (Err(Fault::Unusable(problem)), _) => Err(problem),
-        (Ok(Some(_)), _) | (_, Some(_)) if !runs => Err(not_executable()),
-        (_, Some(name)) => {
-            let name =
-                Name::foreign(name).map_err(|error| Problem::new(error, "rename the file"))?;
-            let (spec, loader) = match &settings.adapter {
-                Some(adapt) => adapt(name, path),
-                None => (Spec::new(name, Kind::COMMAND), Loader::Command),
-            };
-            Ok(Some(listed(vec![spec], loader)))
-        }
-        (Err(Fault::Unreadable(problem)), None) if runs => Err(problem),
-        _ => Ok(None),
-    }
-}
-
-fn manifest_warnings(manifest: &Manifest, settings: &Settings) -> Vec<Problem> {
-    let mut warnings = Vec::new();
-    if manifest.claims_builtin() {
-        let cause = "its manifest claims to be built in, which only the host's own plugins are";
-        warnings.push(Problem::warning(cause, "take the claim out of the manifest"));
-    }
-    if manifest.aborts_on_panic()
-        && manifest.delivery() == Delivery::Library
-        && !settings.allow_abort
-    {
-        warnings.push(crate::abi::library::abort_problem());
-    }
-    warnings
 }

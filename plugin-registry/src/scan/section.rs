@@ -12,7 +12,7 @@ use object::{
 };
 use plugin_core::Problem;
 
-use super::{Fault, manifest_problem};
+use super::classify::{Fault, manifest_problem};
 use crate::limits::too_large;
 
 const NATIVE: &str = if cfg!(windows) {

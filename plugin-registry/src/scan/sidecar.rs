@@ -10,8 +10,8 @@ use plugin_core::__private::{decode_text, rpc::PROTOCOL};
 use plugin_core::{Manifest, Problem};
 use serde_json::{Map, Value, json};
 
+use super::classify::{Listed, manifest_problem, manifest_warnings};
 use super::file::{is_executable, sidecar_of};
-use super::{Listed, manifest_problem, manifest_warnings};
 use crate::entry::Loader;
 use crate::limits::too_large;
 use crate::process::Executable;

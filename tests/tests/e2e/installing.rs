@@ -274,3 +274,16 @@ fn a_newer_store_is_left_alone() {
     sandbox.write("home/myapp/plugin-store/format", "2\n");
     sandbox.assert_refused("add hi", 1, "format version 2");
 }
+
+#[test]
+fn a_damaged_package_holds_up_no_other_and_is_made_again() {
+    let sandbox = Sandbox::with_index();
+    for name in ["a", "b"] {
+        sandbox.publish_command(name, "1.0.0", |_| {});
+    }
+    sandbox.myapp("plugin add a").ok();
+    sandbox.sh("cd home/myapp/plugin-store/packages/a/*; echo '{' > receipt.json");
+    sandbox.myapp("plugin add b").ok();
+    sandbox.myapp("plugin add a").ok().prints("installed a");
+    sandbox.myapp("a").ok().prints("a 1.0.0");
+}

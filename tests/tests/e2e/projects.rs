@@ -203,6 +203,8 @@ fn edits_keep_the_users_comments_and_line_endings() {
     sandbox.sh("rm plugins.*");
     sandbox.myapp("plugin add a --project").ok();
     sandbox.plugctl("--host other sync").exits(1).says("the plugins of `myapp`");
+    sandbox.write("plugins.toml", "host = 'other'\n[plugins]\nb = '1'");
+    sandbox.myapp("put").ok().quiet();
 }
 
 #[test]
