@@ -40,14 +40,17 @@ pub(crate) fn digest(value: &impl Serialize) -> String {
 
 /// A text file as people save it, or `None` if it is absent. Errors don't name it.
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
-    match fs::metadata(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        // Opening a FIFO would hang.
-        Ok(about) if !about.is_file() => return Err(invalid("it is not a file")),
-        _ => {}
+    // Opening a FIFO would hang.
+    if fs::metadata(path).is_ok_and(|about| !about.is_file()) {
+        return Err(invalid("it is not a file"));
     }
+    // Only opening tells that it is absent, since another process may remove it at any moment.
+    let file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        file => file?,
+    };
     let mut bytes = Vec::new();
-    File::open(path)?.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    file.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         return Err(too_large("it", limit));
     }

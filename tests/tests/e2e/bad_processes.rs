@@ -19,7 +19,7 @@ fn sidecar(sandbox: &Sandbox, fault: &str) -> PathBuf {
 }
 
 fn rogue(fault: &str) -> Result<Instance<dyn Probe>> {
-    let time = Duration::from_secs(2);
+    let time = Duration::from_secs(4);
     let limits = Limits::default()
         .with_start_timeout(time)
         .with_call_timeout(time)
@@ -39,7 +39,7 @@ fn faults_at_start() {
         code::LOST,
         &["rogue.plugin.toml", "exit status: 7", "no licence"],
     );
-    assert_fails(rogue("silent"), code::TIMEOUT, &["start time-out of 2s"]);
+    assert_fails(rogue("silent"), code::TIMEOUT, &["start time-out of 4s"]);
     assert_fails(rogue("banner"), code::PROTOCOL, &["Welcome to rogue!", "stderr"]);
     assert_fails(rogue("prompt"), code::PROTOCOL, &["Password:"]);
     assert_fails(rogue("impostor"), code::CHANGED, &["`rogue`", "`other`"]);

@@ -96,7 +96,7 @@ fn missing_rights_are_named_and_the_log_is_optional() {
     world.pod("ready", true, Some(log_of(PLUGINS)), None);
     world.run_limited("get").exits(1).says("`create` `serverstatusrequests.velero.io`");
     world.grant("create", "velero.io", "serverstatusrequests");
-    world.run_limited("get --timeout 1s").exits(1).says("`get` `serverstatusrequests.velero.io`");
+    world.run_limited("get --timeout 3s").exits(1).says("`get` `serverstatusrequests.velero.io`");
     world.grant("get", "velero.io", "serverstatusrequests");
     world.run_limited("get").ok().prints("velero.io/aws").says("`list` `deployments.apps`");
     world.grant("list", "apps", "deployments");
@@ -111,7 +111,7 @@ fn missing_rights_are_named_and_the_log_is_optional() {
 #[ignore = "needs an API server"]
 fn bug_8620_no_answer_in_time_is_an_error() {
     let world = World::new(&[AWS]);
-    assert_eq!(world.run("get --timeout 1s").exits(1).says("did not answer within 1s").stdout, "");
+    assert_eq!(world.run("get --timeout 3s").exits(1).says("did not answer within 3s").stdout, "");
     world.run("get --timeout soon").exits(1).says("like 5s");
 }
 

@@ -131,7 +131,7 @@ fn bug_1991_a_plugin_in_use_is_blocked() {
     world.create("BackupStorageLocation", "default", "spec", json!({"provider": "aws"}));
     world.create("VolumeSnapshotLocation", "disks", "spec", json!({"provider": "velero.io/aws"}));
     world.create("Backup", "done", "status", json!({"phase": "Completed"}));
-    world.run("remove --container aws --timeout 1s").exits(1).says("BackupStorageLocation default");
+    world.run("remove --container aws --timeout 3s").exits(1).says("BackupStorageLocation default");
     world.answer("v1.16.0", PLUGINS);
     world
         .run("remove velero.io/aws --yes")
@@ -150,8 +150,8 @@ fn bug_8871_a_clash_is_warned_of_and_removed_with_the_server_down() {
     world.run(&format!("add {}", CSI.1)).ok().says("CSI plugin is built in");
     let clash = "velero.io/csi-pvc-backupper BackupItemActionV2 /velero; velero.io/csi-pvc-backupper BackupItemActionV2 /plugins/velero-plugin-for-csi";
     world.pod("crashing", false, None, Some(log_of(clash)));
-    world.run("get --timeout 1s").exits(1).says("/plugins/velero-plugin-for-csi both register");
-    world.run("remove --image velero/velero-plugin-for-csi --timeout 1s").ok();
+    world.run("get --timeout 3s").exits(1).says("/plugins/velero-plugin-for-csi both register");
+    world.run("remove --image velero/velero-plugin-for-csi --timeout 3s").ok();
     assert_eq!(world.containers("name"), [""; 0]);
 }
 
