@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use plugin_core::{Error, code};
+pub(crate) use plugin_registry::__too_large as too_large;
 
 /// How much an [`Installer`](crate::Installer) takes. Past a limit it refuses, and names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,17 +46,4 @@ impl Limits {
     pub fn with_stall_timeout(self, stall: Duration) -> Self {
         Self { stall, ..self }
     }
-}
-
-/// The refusal of `what` for being over `limit` bytes.
-pub(crate) fn too_large(what: &str, limit: u64) -> Error {
-    let units = [(30, "GiB"), (20, "MiB"), (0, "bytes")];
-    let (shift, unit) = units
-        .into_iter()
-        .find(|(shift, _)| limit >> shift > 0 && limit.trailing_zeros() >= *shift)
-        .unwrap_or(units[2]);
-    Error::coded(
-        code::LIMIT,
-        format!("{what} is past the limit of {} {unit}, which the host can raise", limit >> shift),
-    )
 }

@@ -58,6 +58,8 @@ pub use crate::command::Invocation;
 pub use crate::entry::Entry;
 pub use crate::home::Home;
 pub use crate::limits::Limits;
+#[doc(hidden)]
+pub use crate::limits::too_large as __too_large;
 pub use crate::loaded::{Loaded, Step};
 pub use crate::places::Origin;
 pub use crate::registry::Registry;

@@ -78,13 +78,14 @@ impl Limits {
 }
 
 /// The refusal of `what` for being over `limit` bytes.
-pub(crate) fn too_large(what: &str, limit: usize) -> Error {
-    let size = match limit {
-        _ if limit >= 1 << 20 && limit.trailing_zeros() >= 20 => format!("{} MiB", limit >> 20),
-        _ => format!("{limit} bytes"),
-    };
+pub fn too_large(what: &str, limit: u64) -> Error {
+    let units = [(30, "GiB"), (20, "MiB"), (0, "bytes")];
+    let (shift, unit) = units
+        .into_iter()
+        .find(|(shift, _)| limit >> shift > 0 && limit.trailing_zeros() >= *shift)
+        .unwrap_or(units[2]);
     Error::coded(
         code::LIMIT,
-        format!("{what} is past the limit of {size}, which the host can raise"),
+        format!("{what} is past the limit of {} {unit}, which the host can raise", limit >> shift),
     )
 }

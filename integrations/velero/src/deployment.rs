@@ -16,7 +16,7 @@ use crate::naming::container_name;
 pub(crate) const DEPLOYMENTS: Resource = Resource("apps", "Deployment");
 
 const POD: &str = "/spec/template/spec";
-const SERVER: &str = "velero";
+pub(crate) const SERVER: &str = "velero";
 
 pub(crate) struct Deployment(pub(crate) Value);
 
@@ -76,10 +76,6 @@ impl Deployment {
 
     pub(crate) fn name(&self) -> &str {
         text(&self.0, "/metadata/name")
-    }
-
-    pub(crate) fn server_name(&self) -> &'static str {
-        SERVER
     }
 
     fn list(&self, field: &str) -> &[Value] {

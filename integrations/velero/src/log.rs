@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::cluster::{Cluster, Resource, items, text};
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, SERVER};
 
 const MESSAGE: &str = "registering plugin";
 
@@ -39,7 +39,7 @@ pub(crate) fn read(
             .iter()
             .any(|status| status["restartCount"].as_u64() > Some(0));
         for previous in [false].into_iter().chain(has_restarted.then_some(true)) {
-            match cluster.log(text(pod, "/metadata/name"), deployment.server_name(), previous) {
+            match cluster.log(text(pod, "/metadata/name"), SERVER, previous) {
                 Ok(log) if log.contains(MESSAGE) => {
                     return Ok(whole_lines(&log).lines().filter_map(parse).collect());
                 }

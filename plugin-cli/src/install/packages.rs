@@ -104,10 +104,10 @@ impl Removal {
         let folders = target.folders.as_ref()?.builder.folders();
         let (_, origin) = folders.iter().find(|(folder, _)| Some(&**folder) == link.parent())?;
         // A copy of a link, in some other folder, is only a link.
-        let is_users = installer.installed().ok()?.iter().any(|own| {
-            own.link().and_then(Path::parent).and_then(|dir| dir.canonicalize().ok())
-                == link.parent().and_then(|dir| dir.canonicalize().ok())
-        });
+        let folder = |link: &Path| link.parent()?.canonicalize().ok();
+        let here = folder(link);
+        let is_users =
+            installer.installed().ok()?.iter().any(|own| own.link().and_then(folder) == here);
         let project = || {
             target.plugins.project(&installer)?.ok_or_else(|| {
                 Error::new("the project's declarations are gone; restore them, and `sync`")

@@ -198,7 +198,7 @@ impl Transport for LibraryInstance {
 
     fn call(&self, method: &str, args: &[u8]) -> Result<Vec<u8>> {
         if args.len() > self.limit {
-            return Err(too_large("the request", self.limit));
+            return Err(too_large("the request", self.limit as u64));
         }
         let encoding = table::encoding_number(self.encoding);
         let (method, args) = (Slice::new(method.as_bytes()), Slice::new(args));
@@ -246,7 +246,7 @@ fn collect(limit: usize, call: impl FnOnce(*mut Reply)) -> Result<Vec<u8>> {
             Ok(result) if bytes.len() <= collector.limit - result.len() => {
                 result.extend_from_slice(bytes)
             }
-            Ok(_) => collector.result = Err(too_large("the reply", collector.limit)),
+            Ok(_) => collector.result = Err(too_large("the reply", collector.limit as u64)),
             Err(_) => {}
         }
     }
@@ -257,7 +257,7 @@ fn collect(limit: usize, call: impl FnOnce(*mut Reply)) -> Result<Vec<u8>> {
         let text = || Error::new(String::from_utf8_lossy(json));
         collector.result = Err(match json.len() <= collector.limit {
             true => serde_json::from_slice(json).unwrap_or_else(|_| text()),
-            false => too_large("the reply", collector.limit),
+            false => too_large("the reply", collector.limit as u64),
         });
     }
 

@@ -119,7 +119,7 @@ impl Process {
             Patience::Farewell => Some(limits.grace),
         };
         if params.iter().map(|piece| piece.len()).sum::<usize>() > limits.message {
-            return Err(too_large("the request", limits.message));
+            return Err(too_large("the request", limits.message as u64));
         }
         let deadline = time.and_then(after);
         let mut state = lock(&connection.state);
@@ -249,7 +249,9 @@ impl Connection {
                 Next::Line(line) => line,
                 Next::Late => break None,
                 Next::End => break Some(None),
-                Next::TooLong => break Some(Some(too_large("its reply", self.limits.message))),
+                Next::TooLong => {
+                    break Some(Some(too_large("its reply", self.limits.message as u64)));
+                }
                 Next::Garbage(start) => {
                     break Some(Some(garbage(&start, "expected a JSON object")));
                 }

@@ -98,7 +98,7 @@ fn read_range<'a>(
 ) -> Result<Option<Vec<u8>>, Fault> {
     let Some((start, size)) = range else { return Ok(None) };
     if size > limit as u64 {
-        return Err(Fault::Unusable(manifest_problem(&too_large("its manifest", limit))));
+        return Err(Fault::Unusable(manifest_problem(&too_large("its manifest", limit as u64))));
     }
     let bytes =
         data.read_bytes_at(start, size).map_err(|()| damaged("its manifest runs past its end"))?;

@@ -90,7 +90,7 @@ fn read_table(path: &Path, limit: usize) -> Result<Map<String, Value>, Problem> 
         Problem::new(format!("it can't be read: {error}"), "check its permissions")
     })?;
     if bytes.len() > limit {
-        return Err(manifest_problem(&too_large("it", limit)));
+        return Err(manifest_problem(&too_large("it", limit as u64)));
     }
     let text = decode_text(&bytes).map_err(|error| Problem::new(error, "save it as UTF-8"))?;
     toml::from_str(&text).map_err(|error| {
