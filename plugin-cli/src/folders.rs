@@ -37,10 +37,18 @@ impl Folders {
         self.registry.get_or_init(|| self.builder.build())
     }
 
-    pub(crate) fn listing(&self) -> Listing {
+    /// `annotate` adds what is known of the package behind a file, and says whether there is one.
+    pub(crate) fn listing(&self, annotate: impl Fn(&mut Listed, &Path) -> bool) -> Listing {
         let registry = self.registry();
-        let mut listing: Listing =
-            registry.entries().iter().map(|entry| describe(registry, entry)).collect();
+        let list = |entry: &Entry| {
+            let mut listed = describe(registry, entry);
+            let is_package = entry.path().is_some_and(|path| annotate(&mut listed, path));
+            // That a project overrides the user's own version is the point of declaring it.
+            listed.is_overridden = is_package
+                && registry.shadowed_by(entry).is_some_and(|by| by.origin() == Origin::Project);
+            listed
+        };
+        let mut listing: Listing = registry.entries().iter().map(list).collect();
         let absent = self.dirs.iter().filter(|dir| dir.symlink_metadata().is_err());
         let absent = absent
             .map(|dir| Problem::new("there is no such folder", "check `--dir`").with_path(dir));

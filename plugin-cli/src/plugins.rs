@@ -1,4 +1,5 @@
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{ArgMatches, Command, FromArgMatches};
@@ -42,8 +43,11 @@ impl Plugins {
         let about = host.about()?;
         let builder = about.layout.as_ref().map(|layout| {
             let env = layout.env.clone();
-            let builder = Registry::builder(&layout.app)
-                .without_builtins()
+            let builder = Registry::builder(&layout.app).without_builtins();
+            if layout.versioned_dir.is_some() {
+                return builder;
+            }
+            let builder = builder
                 .command_style(layout.style)
                 .prepare_process(move |_, command| _ = command.envs(&env))
                 .project_plugins()
@@ -111,6 +115,11 @@ impl Plugins {
         let target =
             Target::new(self, args::request(matches, &self.about.flags), args::dirs(matches));
         commands::run(&Session { target, options, command, root }, action)
+    }
+
+    /// The folder that the host reads itself, if its layout has one.
+    pub(crate) fn versioned_dir(&self) -> Option<&Path> {
+        self.about.layout.as_ref()?.versioned_dir.as_deref()
     }
 
     /// Lists the installed commands among the subcommands, for help and completions.

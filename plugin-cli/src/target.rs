@@ -1,6 +1,6 @@
 //! The program whose plugins are managed: its `Host`, its folders, or both.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use plugin_core::{Error, Kind, Metadata, PluginInfo, Result};
 use plugin_host::{Artifact, Change, Listed, Listing, Plan, Request};
@@ -8,17 +8,50 @@ use plugin_host::{Artifact, Change, Listed, Listing, Plan, Request};
 use crate::Plugins;
 use crate::failure::{Failure, Outcome};
 use crate::folders::Folders;
+#[cfg(feature = "install")]
+use crate::install::Packages;
+
+/// Without the `install` feature, no file is a package.
+#[cfg(not(feature = "install"))]
+#[derive(Default)]
+pub(crate) struct Packages(());
+
+#[cfg(not(feature = "install"))]
+impl Packages {
+    fn annotate(&self, _: &Target<'_>, _: &mut Listed, _: &Path) -> bool {
+        false
+    }
+
+    fn rename(&self, _: &Target<'_>, artifact: Artifact) -> Artifact {
+        artifact
+    }
+
+    fn plan(&self, _: &Target<'_>, _: &Change) -> Option<Result<Plan>> {
+        None
+    }
+
+    fn apply(&self, _: &Target<'_>, _: &Plan) -> Option<Result<()>> {
+        None
+    }
+
+    fn tidy(&self, _: &Target<'_>) {}
+}
 
 pub(crate) struct Target<'a> {
     pub(crate) plugins: &'a Plugins,
     pub(crate) request: Request,
+    /// `None` for a host that lists and removes its plugins itself.
     pub(crate) folders: Option<Folders>,
+    pub(crate) packages: Packages,
 }
 
 impl<'a> Target<'a> {
     pub(crate) fn new(plugins: &'a Plugins, request: Request, dirs: Vec<PathBuf>) -> Self {
-        let folders = plugins.builder.clone().map(|builder| Folders::new(builder, dirs));
-        Self { plugins, request, folders }
+        let absolute = dirs.iter().filter_map(|dir| std::path::absolute(dir).ok());
+        let request = absolute.fold(request, Request::with_dir);
+        let builder = plugins.builder.clone().filter(|_| plugins.versioned_dir().is_none());
+        let folders = builder.map(|builder| Folders::new(builder, dirs));
+        Self { plugins, request, folders, packages: Packages::default() }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -35,13 +68,15 @@ impl<'a> Target<'a> {
     }
 
     pub(crate) fn folders(&self, to: &str) -> Outcome<&Folders> {
-        let name = self.name();
-        let refusal = || {
-            Failure::usage(format_args!(
-                "{name} keeps no plugins on this machine, so there are none to {to}"
-            ))
+        self.folders.as_ref().ok_or_else(|| self.has_none(to))
+    }
+
+    pub(crate) fn has_none(&self, to: &str) -> Failure {
+        let what = match self.plugins.versioned_dir() {
+            Some(_) => "runs its plugins itself",
+            None => "keeps no plugins on this machine",
         };
-        self.folders.as_ref().ok_or_else(refusal)
+        Failure::usage(format_args!("{} {what}, so there are none to {to}", self.name()))
     }
 
     /// Every plugin, shadowed or not, by kind and then name.
@@ -50,10 +85,15 @@ impl<'a> Target<'a> {
             Some(host) => host.plugins(&self.request)?,
             None => Listing::default(),
         };
+        if self.plugins.versioned_dir().is_some() {
+            for listed in &mut listing.plugins {
+                let path = PathBuf::from(listed.command().unwrap_or_default());
+                self.packages.annotate(self, listed, &path);
+            }
+        }
         if let Some(folders) = &self.folders {
-            let mut found = folders.listing();
-            #[cfg(feature = "install")]
-            crate::install::annotate(self, &mut found);
+            let mut found =
+                folders.listing(|listed, path: &Path| self.packages.annotate(self, listed, path));
             let commands: Vec<_> = found
                 .plugins
                 .iter()
@@ -92,34 +132,23 @@ impl<'a> Target<'a> {
     }
 
     pub(crate) fn artifacts(&self) -> Result<Vec<Artifact>> {
-        match &self.folders {
-            #[cfg(feature = "install")]
-            Some(folders) => Ok(crate::install::as_packages(self, folders.artifacts())),
-            #[cfg(not(feature = "install"))]
-            Some(folders) => Ok(folders.artifacts()),
-            None => self.host()?.artifacts(&self.request),
-        }
+        let Some(folders) = &self.folders else { return self.host()?.artifacts(&self.request) };
+        Ok(folders.artifacts().into_iter().map(|file| self.packages.rename(self, file)).collect())
     }
 
     pub(crate) fn plan(&self, change: &Change) -> Result<Plan> {
-        #[cfg(feature = "install")]
-        if let Some(removal) = crate::install::Removal::of(self, change) {
-            return removal.plan(change);
-        }
         match &self.folders {
-            Some(folders) => folders.plan(change),
+            Some(folders) => {
+                self.packages.plan(self, change).unwrap_or_else(|| folders.plan(change))
+            }
             None => self.host()?.plan(&self.request, change),
         }
     }
 
     pub(crate) fn apply(&self, plan: &Plan) -> Result<()> {
-        #[cfg(feature = "install")]
-        if let Some(removal) = crate::install::Removal::of(self, &plan.change) {
-            return removal.apply();
-        }
         match &self.folders {
-            Some(folders) => folders.apply(plan),
-            None => self.host()?.apply(&self.request, plan),
+            Some(folders) => self.packages.apply(self, plan).unwrap_or_else(|| folders.apply(plan)),
+            None => self.host()?.apply(&self.request, plan).map(|()| self.packages.tidy(self)),
         }
     }
 

@@ -109,12 +109,26 @@ impl Flag {
 #[serde(default)]
 pub struct Request {
     flags: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    dirs: Vec<PathBuf>,
 }
 
 impl Request {
     /// The value of the flag `long`, if it was given or has a default.
     pub fn flag(&self, long: &str) -> Option<&str> {
         self.flags.get(long).map(String::as_str)
+    }
+
+    /// The folders given with `--dir`. They replace a [`Layout::versioned_dir`].
+    pub fn dirs(&self) -> &[PathBuf] {
+        &self.dirs
+    }
+
+    /// Adds to [`dirs`](Self::dirs).
+    #[must_use]
+    pub fn with_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.dirs.push(dir.into());
+        self
     }
 
     /// Sets a flag.
@@ -140,6 +154,11 @@ pub struct Layout {
     pub env: BTreeMap<String, String>,
     /// The index that its users have without adding one.
     pub default_index: Option<String>,
+    /// The one folder that it reads in place of the standard ones, with plugins at `NAME/VERSION/NAME`.
+    ///
+    /// Such a host lists and removes what is there itself. Packages are linked in for it, each after
+    /// [`Host::plan`](crate::Host::plan) has been asked about adding its key, such as `lint/v1-alpha`.
+    pub versioned_dir: Option<PathBuf>,
 }
 
 impl Layout {
@@ -168,9 +187,36 @@ impl Layout {
         self
     }
 
+    /// Sets [`versioned_dir`](Self::versioned_dir).
+    #[must_use]
+    pub fn with_versioned_dir(self, dir: impl Into<PathBuf>) -> Self {
+        Self { versioned_dir: Some(dir.into()), ..self }
+    }
+
     /// Sets [`default_index`](Self::default_index) to a git URL or a folder.
     #[must_use]
     pub fn with_default_index(self, source: impl Into<String>) -> Self {
         Self { default_index: Some(source.into()), ..self }
+    }
+}
+
+/// The plugins that a program's own project file calls for. `sync` adds them to those of `plugins.toml`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Declared {
+    /// The project's folder.
+    pub root: PathBuf,
+    /// The keys of its plugins that are not built in.
+    pub keys: Vec<String>,
+}
+
+impl Declared {
+    /// The project in `root`, which needs `keys`.
+    pub fn new(
+        root: impl Into<PathBuf>,
+        keys: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        Self { root: root.into(), keys: keys.into_iter().map(Into::into).collect() }
     }
 }

@@ -1,10 +1,10 @@
 use plugin_core::{Error, Kind, Metadata, Result};
 
-use crate::{About, Artifact, Change, Listing, Plan, Request};
+use crate::{About, Artifact, Change, Declared, Listing, Plan, Request};
 
 /// A program whose plugins can be listed, added and removed.
 ///
-/// A host with a [`Layout`](crate::Layout) lists only its built-ins, and needs no other method.
+/// A host whose [`Layout`](crate::Layout) is the standard folders lists only its built-ins, and needs no other method.
 #[plugin_core::interface(kind = "Host", version = "1.0.0")]
 pub trait Host {
     /// Its flags, its words, and where it keeps plugins. It must be quick, and work offline.
@@ -42,6 +42,14 @@ pub trait Host {
     /// planned again.
     fn apply(&self, _request: &Request, _plan: &Plan) -> Result<()> {
         Err(Error::new("this host can only list its plugins"))
+    }
+
+    /// What the program's own project file declares, if the current folder is in such a project.
+    ///
+    /// # Errors
+    /// If that file can't be read.
+    fn declared(&self, _request: &Request) -> Result<Option<Declared>> {
+        Ok(None)
     }
 
     /// Which of these commands, as a user types them, the program takes for its own, so that no command

@@ -30,10 +30,14 @@ mod about;
 mod host;
 mod listing;
 mod plan;
+// Not public API: shared by the hosts that are released with this crate.
+#[doc(hidden)]
+#[path = "program.rs"]
+pub mod __program;
 
 pub use plugin_resolve::Artifact;
 
-pub use crate::about::{About, Flag, Layout, Request};
+pub use crate::about::{About, Declared, Flag, Layout, Request};
 pub use crate::host::Host;
 pub use crate::listing::{Listed, Listing};
 pub use crate::plan::{CONFLICT, Change, Plan};

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Installer;
 use crate::files;
-use crate::store::{Link, Locked, Receipt};
+use crate::store::{Link, Locked, Receipt, slot};
 
 /// What a host has compiled in. The host leaves it in `host.json`, so that `plugctl --host NAME`, which
 /// can't see inside it, makes the same checks.
@@ -103,7 +103,13 @@ impl Installer {
             .map(|plugin| plugin.name().to_owned())
             .collect();
         if let Some(clashes) = self.clashes.as_ref().filter(|_| taken.is_empty()) {
-            taken = clashes(&receipt.plugins)?;
+            taken =
+                match self.store.versioned {
+                    // There the host knows a package by its folders alone.
+                    Some(_) => clashes(&[PluginInfo::new(&receipt.name, "")
+                        .with_version(slot(receipt.version.as_ref()))])?,
+                    None => clashes(&receipt.plugins)?,
+                };
         }
         if let Some(name) = taken.first() {
             let message = format!(

@@ -193,3 +193,7 @@ pub(crate) fn descendants(dir: &Path) -> Result<Vec<PathBuf>> {
 pub(crate) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
+
+pub(crate) fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.into())
+}

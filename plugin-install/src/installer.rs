@@ -10,7 +10,7 @@ use plugin_resolve::Key;
 use crate::checks::Profile;
 use crate::source::Wanted;
 use crate::store::Store;
-use crate::{Build, Indexes, Limits, Observer, Package, Platform, Release, payload};
+use crate::{Build, Indexes, Limits, Observer, Package, Platform, Release, files, payload};
 
 pub(crate) type Clashes = dyn Fn(&[PluginInfo]) -> Result<Vec<String>> + Send + Sync;
 
@@ -49,7 +49,7 @@ impl Installer {
     /// If the user has no home folder.
     pub fn new(builder: &Builder) -> Result<Self> {
         let facts = builder.__facts();
-        let store = Store { home: facts.home.clone()?, flat: None };
+        let store = Store { home: facts.home()?, flat: None, versioned: None };
         Ok(Self {
             builder: builder.clone(),
             user_store: store.clone(),
@@ -97,8 +97,20 @@ impl Installer {
     /// inside it, in `.store`.
     #[must_use]
     pub fn with_dir(self, dir: impl AsRef<Path>) -> Self {
-        let dir = std::path::absolute(&dir).unwrap_or_else(|_| dir.as_ref().into());
-        Self { store: Store { home: Home::at(dir.join(".store")), flat: Some(dir) }, ..self }
+        let dir = files::absolute(dir.as_ref());
+        let store = Store { home: Home::at(dir.join(".store")), flat: Some(dir), versioned: None };
+        Self { store, ..self }
+    }
+
+    /// Links each package at `NAME/VERSION/NAME` under `root`, where a version is written as in a key:
+    /// `v1` or `v1-alpha`. Several versions of a name stay side by side.
+    ///
+    /// Projects share that folder, so a [`sync`](Self::sync) removes nothing from it, and replaces another
+    /// build only by [force](Self::with_force) or in an upgrade.
+    #[must_use]
+    pub fn with_versioned_dir(self, root: impl AsRef<Path>) -> Self {
+        let versioned = Some(files::absolute(root.as_ref()));
+        Self { store: Store { versioned, ..self.user_store.clone() }, ..self }
     }
 
     /// Sets who is told of progress, and asked.
@@ -131,7 +143,8 @@ impl Installer {
         Self { dry_run, ..self }
     }
 
-    /// Sets whether to install a name that `PATH` or another of the registry's sources has too.
+    /// Sets whether to install a name that `PATH` or another of the registry's sources has too, and to
+    /// settle a version clash in a versioned folder.
     #[must_use]
     pub fn with_force(self, force: bool) -> Self {
         Self { force, ..self }

@@ -10,7 +10,7 @@ use plugin_registry::Entry;
 use crate::catalog::Annotations;
 use crate::files::{self, At, invalid, name_of};
 use crate::payload::{self, Fetcher};
-use crate::store::{Origin, Receipt, Stage};
+use crate::store::{Origin, Receipt, Stage, seat, slot};
 use crate::{Build, Installer, Package, Platform, Release};
 
 /// A package that is ready to publish. It is in `_stage`, or in the store already.
@@ -166,6 +166,9 @@ impl Installer {
     /// Where a package's link goes: in `project`'s folder of links, or else in the user's.
     pub(crate) fn link_path(&self, receipt: &Receipt, project: Option<&Path>) -> PathBuf {
         let (host, name, home) = (&self.facts.host, &receipt.name, &self.store.home);
+        if let Some(root) = &self.store.versioned {
+            return root.join(name).join(slot(receipt.version.as_ref())).join(name);
+        }
         let (_, extension) = receipt.file.rsplit_once('.').unwrap_or_default();
         let program = if self.platform.os == "windows" { ".exe" } else { "" };
         let (dir, file) = match receipt.delivery {
@@ -180,6 +183,10 @@ impl Installer {
             _ => (home.plugins(), format!("{host}-{name}{program}")),
         };
         project.or(self.store.flat.as_deref()).unwrap_or(&dir).join(file)
+    }
+
+    pub(crate) fn seat(&self, receipt: &Receipt) -> String {
+        seat(&receipt.name, &self.link_path(receipt, None))
     }
 }
 

@@ -8,7 +8,7 @@ use plugin_resolve::Key;
 use crate::files::{self, At};
 use crate::source::{Kind, Wanted};
 use crate::staging::{Staged, release_id};
-use crate::store::{Link, Receipt};
+use crate::store::{Link, Locked, Receipt};
 use crate::{Change, Installer, Package, Release, Report, Source};
 
 /// # The user's plugins
@@ -87,7 +87,8 @@ impl Installer {
             };
             let newest = self.select_wanted(&Wanted {
                 index: Some(index.into()),
-                key: Key::any(package.name()),
+                // Projects name a versioned folder's seat, so an upgrade stays within it.
+                key: package.seat().parse().unwrap_or_else(|_| Key::any(package.name())),
             });
             let newest = newest
                 .map_err(|error| error.__at(format_args!("can't upgrade `{}`", package.name())));
@@ -109,7 +110,7 @@ impl Installer {
         self.install(|| {
             let current = self.find(name)?;
             let earlier =
-                self.store.history(current.name())?.into_iter().find(|id| *id != current.id);
+                self.store.history(&current.seat())?.into_iter().find(|id| *id != current.id);
             let package =
                 earlier.map(|id| self.store.package(current.name(), &id)).transpose()?.flatten();
             let none = || {
@@ -137,12 +138,26 @@ impl Installer {
         locked.collect_garbage()
     }
 
-    fn user_links(&self) -> Result<Vec<Link>> {
+    /// Deletes the packages whose links something else has removed.
+    ///
+    /// # Errors
+    /// If the store can't be changed.
+    pub fn remove_unused(&self) -> Result<()> {
+        match self.dry_run || !self.store.path("packages").exists() {
+            true => Ok(()),
+            false => self.store.lock()?.collect_garbage(),
+        }
+    }
+
+    pub(crate) fn user_links(&self) -> Result<Vec<Link>> {
         self.store.links(&self.store.user_dirs())
     }
 
-    pub(crate) fn current(&self, name: &str, links: &[Link]) -> Result<Option<Package>> {
-        links.iter().find(|link| link.name == name).map_or(Ok(None), |link| self.store.linked(link))
+    pub(crate) fn current(&self, seat: &str, links: &[Link]) -> Result<Option<Package>> {
+        links
+            .iter()
+            .find(|link| link.seat() == seat)
+            .map_or(Ok(None), |link| self.store.linked(link))
     }
 
     /// The user's package of this name, or the one that holds a plugin of this name.
@@ -150,6 +165,7 @@ impl Installer {
         let mut packages = self.installed()?;
         let is_named = |package: &Package| {
             name == package.name()
+                || name == package.seat()
                 || package
                     .index()
                     .is_some_and(|index| name == format!("{index}/{}", package.name()))
@@ -160,7 +176,7 @@ impl Installer {
         let is_exact = packages.iter().any(is_named);
         packages.retain(|package| if is_exact { is_named(package) } else { holds(package) });
         if packages.len() > 1 {
-            let names = packages.iter().map(Package::name).collect::<Vec<_>>().join("` or `");
+            let names = packages.iter().map(Package::seat).collect::<Vec<_>>().join("` or `");
             return Err(Error::coded(
                 code::AMBIGUOUS,
                 format!("`{name}` is in several packages; choose `{names}`"),
@@ -199,14 +215,18 @@ impl Installer {
                 && current.version().is_some_and(|version| wanted.key.allows(version))
         };
         let is_native = self.platform == crate::Platform::current();
-        match self
-            .current(&release.name, &self.user_links()?)?
-            .filter(|current| is_native && is_enough(current))
-        {
+        let installed = self.installed()?.into_iter();
+        match installed.filter(|own| is_native && own.name() == release.name).rfind(is_enough) {
             Some(current) => {
                 if current.version() < Some(release.version()) {
+                    let seat = self.seat(&self.draft(&release, release.build_for(&self.platform)?));
+                    let command = if seat == current.seat() {
+                        "upgrade".into()
+                    } else {
+                        format!("add {seat}")
+                    };
                     self.observer.warn(&format!(
-                        "`{}` {} is out; `upgrade` installs it",
+                        "`{}` {} is out; `{command}` installs it",
                         release.name, release.version
                     ));
                 }
@@ -238,7 +258,7 @@ impl Installer {
         let (links, path) = (self.user_links()?, self.link_path(&receipt, None));
         self.check_host(&receipt)?;
         self.check_neighbours(&receipt, &path, &links)?;
-        let current = self.current(&receipt.name, &links)?;
+        let current = self.current(&self.seat(&receipt), &links)?;
         if current.is_none() {
             self.check_other_sources(&receipt)?;
         }
@@ -261,21 +281,30 @@ impl Installer {
             let (links, path) = (self.user_links()?, self.link_path(&package.receipt, None));
             self.check_neighbours(&package.receipt, &path, &links)?;
             self.record_profile(&locked)?;
-            let current = self.current(package.name(), &links)?;
-            let package = locked.publish(&package)?;
-            if let Some(link) =
-                links.iter().find(|link| link.name == package.name() && link.id != package.id)
-            {
-                locked.remember(link)?;
-            }
-            let package = locked.link(&package, &path, &links)?;
+            let change = self.switch(&locked, &package, &path, &links)?;
             self.tidy(&locked);
-            return Ok(Change::new(package, current.as_ref()));
+            return Ok(change);
         }
     }
 
+    /// Publishes a package and links it among the user's, keeping what it replaces for a rollback.
+    pub(crate) fn switch(
+        &self,
+        locked: &Locked<'_>,
+        staged: &Package,
+        path: &Path,
+        links: &[Link],
+    ) -> Result<Change> {
+        let seat = self.seat(&staged.receipt);
+        let (current, package) = (self.current(&seat, links)?, locked.publish(staged)?);
+        if let Some(link) = links.iter().find(|link| link.seat() == seat && link.id != package.id) {
+            locked.remember(link)?;
+        }
+        Ok(Change::new(locked.link(&package, path, links)?, current.as_ref()))
+    }
+
     /// The change is made by now, so a failure to clean up is no failure of it.
-    pub(crate) fn tidy(&self, locked: &crate::store::Locked<'_>) {
+    pub(crate) fn tidy(&self, locked: &Locked<'_>) {
         if let Err(error) = locked.collect_garbage() {
             self.observer.warn(&format!("old packages were not deleted: {error:#}"));
         }

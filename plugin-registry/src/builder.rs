@@ -340,9 +340,8 @@ impl Builder {
     pub fn __facts(&self) -> Facts {
         Facts {
             host: self.settings.host.clone(),
-            home: self.bearings.home(&self.settings.host),
             project_file: self.bearings.project_file.clone(),
-            project_root: self.bearings.project_root(),
+            bearings: self.bearings.clone(),
             style: self.settings.style,
             limits: self.settings.limits,
         }
@@ -382,9 +381,19 @@ impl Builder {
 #[derive(Clone, Debug)]
 pub struct Facts {
     pub host: String,
-    pub home: Result<Home>,
     pub project_file: String,
-    pub project_root: Option<PathBuf>,
     pub style: CommandStyle,
     pub limits: Limits,
+    bearings: Bearings,
+}
+
+// These read the environment, so only a caller that needs them pays.
+impl Facts {
+    pub fn home(&self) -> Result<Home> {
+        self.bearings.home(&self.host)
+    }
+
+    pub fn project_root(&self) -> Option<PathBuf> {
+        self.bearings.project_root()
+    }
 }

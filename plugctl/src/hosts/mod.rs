@@ -2,8 +2,11 @@
 
 mod cargo;
 mod kubectl;
-mod program;
 
 use plugin_host::Host;
 
-plugin_registry::builtin!(cargo::Cargo as Host, kubectl::Kubectl as Host);
+plugin_registry::builtin!(
+    cargo::Cargo as Host,
+    kubectl::Kubectl as Host,
+    plugin_kubebuilder::Kubebuilder as Host
+);

@@ -48,7 +48,7 @@ pub(crate) fn run(session: &Session<'_>, action: Action) -> Outcome {
             call::run(session, &name, &method, args.as_deref(), config.as_deref())
         }
         #[cfg(feature = "install")]
-        Action::Add(add) if session.target.folders.is_some() => {
+        Action::Add(add) if session.target.plugins.builder.is_some() => {
             crate::install::add(session, &add.source, &add.options)
         }
         Action::Add(add) => change::add(session, &add.source),

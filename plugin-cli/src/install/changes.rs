@@ -119,7 +119,7 @@ pub(crate) fn add(session: &Session<'_>, text: &str, options: &AddOptions) -> Ou
     if let Some(dir) = package
         .link()
         .and_then(|link| link.parent())
-        .filter(|_| package.delivery() == Delivery::Command)
+        .filter(|_| package.delivery() == Delivery::Command && session.target.folders.is_some())
     {
         let path = env::var_os("PATH").unwrap_or_default();
         let is_on_path = env::split_paths(&path).any(|on| {
@@ -137,16 +137,17 @@ pub(crate) fn add(session: &Session<'_>, text: &str, options: &AddOptions) -> Ou
 }
 
 fn project(session: &Session<'_>, installer: &Installer) -> Outcome<Option<Project>> {
-    if !session.target.folders("install")?.dirs.is_empty() {
+    if session.target.folders.as_ref().is_some_and(|folders| !folders.dirs.is_empty()) {
         return Err(Failure::usage(
             "a project's plugins have a folder of their own; leave out --dir",
         ));
     }
-    Ok(session.target.plugins.project(installer)?)
+    Ok(session.target.plugins.project(installer, &session.target.request)?)
 }
 
 fn existing_project(session: &Session<'_>, installer: &Installer) -> Outcome<Project> {
-    let file = session.target.folders("install")?.builder.__facts().project_file;
+    let builder = session.target.plugins.builder.as_ref();
+    let file = builder.map(|builder| builder.__facts().project_file).unwrap_or_default();
     let failure =
         Failure::new(Exit::Failed, format_args!("there is no {file} in this folder or above it"));
     project(session, installer)?.ok_or_else(|| failure.help("`add --project NAME` makes one"))
@@ -226,7 +227,7 @@ fn not_the_users(
     let Some(name) = name.filter(|_| error.code() == Some(code::NOT_FOUND)) else {
         return error.into();
     };
-    let project = session.target.plugins.project(installer).ok().flatten();
+    let project = session.target.plugins.project(installer, &session.target.request).ok().flatten();
     if session.target.builtin_clashes(&[name.into()]).is_ok_and(|taken| !taken.is_empty()) {
         Failure::new(
             Exit::Builtin,

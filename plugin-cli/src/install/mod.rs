@@ -2,6 +2,7 @@
 
 mod catalog;
 mod changes;
+mod clashes;
 mod packages;
 mod terminal;
 
@@ -10,18 +11,18 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use clap::{Args, Subcommand};
-use plugin_core::{Error, Metadata, PluginInfo, Result};
-use plugin_host::Request;
-use plugin_install::{Installer, Limits, Platform};
+use plugin_core::{Error, Result};
+use plugin_host::{Declared, Request};
+use plugin_install::{Installer, Limits, Platform, Project};
 
 pub(crate) use self::catalog::describe;
 pub(crate) use self::changes::{add, undeclare};
-pub(crate) use self::packages::{Removal, annotate, as_packages, problems};
+pub(crate) use self::packages::{Packages, problems};
 use self::terminal::Terminal;
 use crate::Plugins;
 use crate::commands::Session;
 use crate::failure::Outcome;
-use crate::target::{Target, is_command};
+use crate::target::Target;
 
 #[derive(Debug, Args)]
 pub(crate) struct AddOptions {
@@ -119,7 +120,7 @@ type Adjust = dyn Fn(Installer) -> Installer + Send + Sync;
 pub(crate) struct Settings {
     pub(crate) on_demand: bool,
     adjustments: Vec<Arc<Adjust>>,
-    project: Option<plugin_install::Project>,
+    project: Option<Project>,
 }
 
 impl fmt::Debug for Settings {
@@ -151,7 +152,7 @@ impl Plugins {
     /// Takes the project's declarations from the host's own configuration, in place of `plugins.toml`. Give
     /// its folder to `Builder::project_root` too.
     #[must_use]
-    pub fn with_project(mut self, project: plugin_install::Project) -> Self {
+    pub fn with_project(mut self, project: Project) -> Self {
         self.install.project = Some(project);
         self
     }
@@ -163,13 +164,14 @@ impl Plugins {
     /// Without that yes, or if installing fails.
     pub fn fetch_declared(&self) -> Result<()> {
         let is_in_project =
-            self.builder.as_ref().is_some_and(|builder| builder.__facts().project_root.is_some());
+            self.builder.as_ref().is_some_and(|builder| builder.__facts().project_root().is_some());
         if !is_in_project && self.install.project.is_none() {
             return Ok(());
         }
-        let installer = self.installer(&Request::default())?.with_observer(Terminal::new(false));
-        let changes =
-            self.own_project(&installer)?.map(|project| installer.ensure(&project)).transpose()?;
+        let target = Target::new(self, Request::default(), Vec::new());
+        let installer = target.installer(false)?.with_observer(Terminal::new(false));
+        let project = self.own_project(&installer, &target.request)?;
+        let changes = project.map(|project| installer.ensure(&project)).transpose()?;
         changes
             .iter()
             .flatten()
@@ -177,57 +179,47 @@ impl Plugins {
         Ok(())
     }
 
-    fn project(&self, installer: &Installer) -> Result<Option<plugin_install::Project>> {
-        self.install
-            .project
-            .clone()
-            .map_or_else(|| installer.project(), |project| Ok(Some(project)))
+    /// The nearer of the project with a `plugins.toml` and the one that the host knows of.
+    fn project(&self, installer: &Installer, request: &Request) -> Result<Option<Project>> {
+        if let Some(project) = &self.install.project {
+            return Ok(Some(project.clone()));
+        }
+        let file = self.builder.as_ref().and_then(|builder| builder.__facts().project_root());
+        let declared = self.host.as_ref().map(|host| host.declared(request)).transpose()?.flatten();
+        let is_nearer =
+            |own: &Declared| file.as_ref().is_none_or(|file| own.root.starts_with(file));
+        let Some(declared) = declared.filter(is_nearer) else { return installer.project() };
+        let mut project = installer.project_in(&declared.root)?;
+        for key in &declared.keys {
+            project.imply(key.parse()?);
+        }
+        Ok(Some(project))
     }
 
     /// Another host's project is no reason for this one not to run.
-    fn own_project(&self, installer: &Installer) -> Result<Option<plugin_install::Project>> {
-        match self.project(installer) {
-            Err(error) if error.code() == Some(plugin_install::Project::OTHER_HOST) => Ok(None),
+    fn own_project(&self, installer: &Installer, request: &Request) -> Result<Option<Project>> {
+        match self.project(installer, request) {
+            Err(error) if error.code() == Some(Project::OTHER_HOST) => Ok(None),
             project => project,
         }
     }
+}
 
-    fn installer(&self, request: &Request) -> Result<Installer> {
-        let builder = self
-            .builder
-            .as_ref()
-            .ok_or_else(|| Error::new("the host keeps no plugins on this machine"))?;
-        self.installer_for(builder, request)
-    }
-
-    fn installer_for(
-        &self,
-        builder: &plugin_registry::Builder,
-        request: &Request,
-    ) -> Result<Installer> {
-        let (this, request) = (self.clone(), request.clone());
-        let mut installer =
-            Installer::new(builder)?.with_builtins(move |plugins: &[PluginInfo]| {
-                let (commands, others): (Vec<_>, Vec<_>) = plugins.iter().partition(is_command);
-                let mut taken = this.builtin_clashes(
-                    &request,
-                    &commands.iter().map(|command| command.name().into()).collect::<Vec<_>>(),
-                )?;
-                if let Some(host) = this.host.as_ref().filter(|_| !others.is_empty()) {
-                    let own = host
-                        .plugins(&request)?
-                        .plugins
-                        .into_iter()
-                        .filter(|own| own.is_builtin() && !is_command(own));
-                    taken.extend(
-                        own.map(|own| own.name().to_owned())
-                            .filter(|own| others.iter().any(|other| other.name() == own)),
-                    );
-                }
-                Ok(taken)
-            });
+impl Target<'_> {
+    /// With `--dir`, the first folder takes the place of the user's own.
+    fn installer(&self, force: bool) -> Result<Installer> {
+        let Self { plugins, request, .. } = self;
+        let builder =
+            self.folders.as_ref().map(|folders| &folders.builder).or(plugins.builder.as_ref());
+        let builder =
+            builder.ok_or_else(|| Error::new("the host keeps no plugins on this machine"))?;
+        let mut installer = Installer::new(builder)?.with_force(force).with_builtins(clashes::of(
+            (*plugins).clone(),
+            request.clone(),
+            force,
+        ));
         if let Some(index) =
-            self.about.layout.as_ref().and_then(|layout| layout.default_index.as_ref())
+            plugins.about.layout.as_ref().and_then(|own| own.default_index.as_ref())
         {
             installer = installer.with_default_index(index);
         }
@@ -238,27 +230,21 @@ impl Plugins {
                 Limits::default().with_stall_timeout(Duration::from_secs(seconds.max(1).into())),
             );
         }
-        Ok(self.install.adjustments.iter().fold(installer, |installer, adjust| adjust(installer)))
-    }
-}
-
-impl Target<'_> {
-    /// With `--dir`, the first folder takes the place of the user's own.
-    fn installer(&self) -> Outcome<Installer> {
-        let folders = self.folders("install")?;
-        let installer = self.plugins.installer_for(&folders.builder, &self.request)?;
-        Ok(folders.dirs.first().into_iter().fold(installer, Installer::with_dir))
+        let installer =
+            plugins.install.adjustments.iter().fold(installer, |own, adjust| adjust(own));
+        Ok(match (plugins.versioned_dir(), request.dirs().first()) {
+            (Some(own), dir) => installer.with_versioned_dir(dir.map_or(own, |dir| dir)),
+            (None, Some(dir)) => installer.with_dir(dir),
+            (None, None) => installer,
+        })
     }
 }
 
 impl Session<'_> {
     fn installer(&self) -> Outcome<Installer> {
-        let options = &self.options;
-        Ok(self
-            .target
-            .installer()?
-            .with_dry_run(options.dry_run)
-            .with_force(options.force)
-            .with_observer(Terminal::new(options.yes)))
+        let Self { target, options, .. } = self;
+        target.plugins.builder.as_ref().ok_or_else(|| target.has_none("install"))?;
+        let installer = target.installer(options.force)?.with_dry_run(options.dry_run);
+        Ok(installer.with_observer(Terminal::new(options.yes)))
     }
 }

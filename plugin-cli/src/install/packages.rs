@@ -1,53 +1,84 @@
 //! Installed packages among a registry's files: they are listed with their receipts, and removed whole.
 
+use std::cell::OnceCell;
 use std::path::Path;
 
 use plugin_core::{Error, Metadata, Problem, Result};
-use plugin_host::{Artifact, Change, Listing, Plan};
+use plugin_host::{Artifact, Change, Listed, Plan};
 use plugin_install::{Installer, Package, Project};
 use plugin_registry::Origin;
 
+use crate::console;
 use crate::target::Target;
 
-/// The package behind a file that the registry found.
-fn package(target: &Target<'_>, link: &Path) -> Option<(Installer, Package)> {
-    let folders = target.folders.as_ref().filter(|_| link.is_symlink())?;
-    let installer = target.plugins.installer(&target.request).ok()?;
-    let installer =
-        if folders.dirs.is_empty() { installer } else { installer.with_dir(link.parent()?) };
-    installer.package_at(link).map(|package| (installer, package))
-}
+/// Tells which of a target's files are packages. Its installer is made at the first link.
+#[derive(Default)]
+pub(crate) struct Packages(OnceCell<Option<Installer>>);
 
-/// `listing` has the registry's entries, in order.
-pub(crate) fn annotate(target: &Target<'_>, listing: &mut Listing) {
-    let entries = target.folders.iter().flat_map(|folders| folders.registry().entries());
-    for (listed, entry) in listing.plugins.iter_mut().zip(entries) {
-        let Some((_, package)) = entry.path().and_then(|path| package(target, path)) else {
-            continue;
-        };
-        if let (None, Some(version)) = (listed.version(), package.version()) {
-            listed.info = listed.info.clone().with_version(version.to_string());
+impl Packages {
+    fn installer(&self, target: &Target<'_>) -> Option<&Installer> {
+        self.0.get_or_init(|| target.installer(false).ok()).as_ref()
+    }
+
+    /// The package behind a file, and the installer of its folder.
+    fn at(&self, target: &Target<'_>, link: &Path) -> Option<(Installer, Package)> {
+        let mut installer = link.is_symlink().then(|| self.installer(target))??.clone();
+        if target.folders.is_some() && !target.request.dirs().is_empty() {
+            installer = installer.with_dir(link.parent()?);
         }
-        // That a project overrides the user's own version is the point of declaring it.
-        let winner =
-            target.folders.as_ref().and_then(|folders| folders.registry().shadowed_by(entry));
-        listed.is_overridden = winner.is_some_and(|winner| winner.origin() == Origin::Project);
+        installer.package_at(link).map(|package| (installer, package))
+    }
+
+    /// Adds the receipt of the package at `path`, and says whether there is one.
+    pub(crate) fn annotate(&self, target: &Target<'_>, listed: &mut Listed, path: &Path) -> bool {
+        let Some((_, package)) = self.at(target, path) else { return false };
+        let (mut name, version) =
+            (package.name().to_owned(), package.version().map(ToString::to_string));
+        match (listed.version(), version) {
+            (None, Some(version)) => listed.info = listed.info.clone().with_version(version),
+            (Some(own), Some(version)) if own != version => name += &format!(" {version}"),
+            _ => {}
+        }
         *listed = listed
             .clone()
-            .with_detail("Package", package.name())
+            .with_detail("Package", name)
             .with_detail("Index", package.index().unwrap_or_default())
             .with_detail("From", package.uri())
             .with_detail("SHA-256", package.sha256())
             .with_detail("Caveats", package.caveats());
+        true
+    }
+
+    /// Calls an installed file by its package's name.
+    pub(crate) fn rename(&self, target: &Target<'_>, artifact: Artifact) -> Artifact {
+        let renamed = || {
+            let (_, package) = self.at(target, Path::new(artifact.path()?))?;
+            let named = Artifact::new(package.name()).with_path(artifact.path()?);
+            Some(named.with_commands(artifact.commands()?))
+        };
+        renamed().unwrap_or(artifact)
+    }
+
+    /// `None` unless the change removes a package.
+    pub(crate) fn plan(&self, target: &Target<'_>, change: &Change) -> Option<Result<Plan>> {
+        Removal::of(target, change).map(|removal| removal.plan(change))
+    }
+
+    pub(crate) fn apply(&self, target: &Target<'_>, plan: &Plan) -> Option<Result<()>> {
+        Removal::of(target, &plan.change).map(Removal::apply)
+    }
+
+    /// Follows a removal that the host made. That is done by now, so this is no failure of it.
+    pub(crate) fn tidy(&self, target: &Target<'_>) {
+        if let Some(Err(error)) = self.installer(target).map(Installer::remove_unused) {
+            console::warning(format_args!("old packages were not deleted: {error:#}"));
+        }
     }
 }
 
 /// What is wrong with the indexes and the project, as far as can be told without the network.
 pub(crate) fn problems(target: &Target<'_>) -> Vec<Problem> {
-    let Some(installer) = target
-        .installer()
-        .ok()
-        .filter(|_| target.folders.iter().all(|folders| folders.dirs.is_empty()))
+    let Some(installer) = target.installer(false).ok().filter(|_| target.request.dirs().is_empty())
     else {
         return Vec::new();
     };
@@ -63,7 +94,7 @@ pub(crate) fn problems(target: &Target<'_>) -> Vec<Problem> {
     }
     match target
         .plugins
-        .own_project(&installer)
+        .own_project(&installer, &target.request)
         .and_then(|project| project.map_or(Ok(true), |project| installer.is_synced(&project)))
     {
         Ok(true) => {}
@@ -76,31 +107,18 @@ pub(crate) fn problems(target: &Target<'_>) -> Vec<Problem> {
     problems
 }
 
-/// Calls each installed file by its package's name.
-pub(crate) fn as_packages(target: &Target<'_>, artifacts: Vec<Artifact>) -> Vec<Artifact> {
-    let rename = |artifact: &Artifact| {
-        let (_, package) = package(target, Path::new(artifact.path()?))?;
-        Some(
-            Artifact::new(package.name())
-                .with_path(artifact.path()?)
-                .with_commands(artifact.commands()?),
-        )
-    };
-    artifacts.into_iter().map(|artifact| rename(&artifact).unwrap_or(artifact)).collect()
-}
-
 /// The removal of a package, from the user's plugins or from a project.
-pub(crate) struct Removal {
+struct Removal {
     installer: Installer,
     package: Package,
     project: Option<Result<Project>>,
 }
 
 impl Removal {
-    pub(crate) fn of(target: &Target<'_>, change: &Change) -> Option<Self> {
+    fn of(target: &Target<'_>, change: &Change) -> Option<Self> {
         let Change::Remove { artifact, .. } = change else { return None };
         let link = Path::new(artifact.path()?);
-        let (installer, package) = package(target, link)?;
+        let (installer, package) = target.packages.at(target, link)?;
         let folders = target.folders.as_ref()?.builder.folders();
         let (_, origin) = folders.iter().find(|(folder, _)| Some(&**folder) == link.parent())?;
         // A copy of a link, in some other folder, is only a link.
@@ -109,7 +127,7 @@ impl Removal {
         let is_users =
             installer.installed().ok()?.iter().any(|own| own.link().and_then(folder) == here);
         let project = || {
-            target.plugins.project(&installer)?.ok_or_else(|| {
+            target.plugins.project(&installer, &target.request)?.ok_or_else(|| {
                 Error::new("the project's declarations are gone; restore them, and `sync`")
             })
         };
@@ -117,7 +135,7 @@ impl Removal {
         (is_users || project.is_some()).then_some(Self { installer, package, project })
     }
 
-    pub(crate) fn plan(self, change: &Change) -> Result<Plan> {
+    fn plan(self, change: &Change) -> Result<Plan> {
         let (name, plan) = (self.package.name(), Plan::new(change.clone()));
         let plan = plan.with_step(format!(
             "unlink {}",
@@ -135,7 +153,7 @@ impl Removal {
         })
     }
 
-    pub(crate) fn apply(self) -> Result<()> {
+    fn apply(self) -> Result<()> {
         match self.project.transpose()? {
             None => self.installer.remove(self.package.name()),
             Some(project) => self.installer.undeclare(&project, self.package.name()),

@@ -227,6 +227,10 @@ impl Document {
         write_beside(&self.path, &text)
     }
 
+    pub(super) fn exists(&self) -> bool {
+        self.original.is_some() || self.is_edited
+    }
+
     /// Whether the file is still the one that the edits were made to.
     pub(super) fn is_current(&self) -> bool {
         !self.is_edited

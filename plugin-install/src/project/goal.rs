@@ -16,6 +16,12 @@ pub(super) struct Goal {
     is_unlisted: bool,
 }
 
+impl Goal {
+    pub(super) fn new(declaration: &Declaration, release: Release) -> Self {
+        Self { pin: Pin::new(declaration.name(), &release), release, is_unlisted: false }
+    }
+}
+
 impl Installer {
     pub(super) fn goal(
         &self,
@@ -24,12 +30,7 @@ impl Installer {
         pin: Option<&Pin>,
     ) -> Result<Goal> {
         let Some(pin) = pin else {
-            let release = self.select_wanted(&declaration.0)?;
-            return Ok(Goal {
-                pin: Pin::new(declaration.name(), &release),
-                release,
-                is_unlisted: false,
-            });
+            return Ok(Goal::new(declaration, self.select_wanted(&declaration.0)?));
         };
         // Each user names their indexes, so the lock's name for one is only a preference.
         let indexes = self.indexes().list()?;
@@ -150,6 +151,7 @@ pub(super) fn check_resolve(
                 format!("the project does not declare `{name}`"),
             ));
         }
+        (Resolve::Nothing, None) if project.is_bare() => None,
         (Resolve::Nothing, None) => Some("it does not exist".into()),
         (Resolve::Nothing, _) => declared
             .iter()

@@ -3,6 +3,7 @@
 mod declarations;
 mod goal;
 mod lock;
+mod shared;
 mod sync;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +21,8 @@ pub struct Project {
     root: PathBuf,
     lock_file: PathBuf,
     declarations: Vec<Declaration>,
+    /// The names among those that are not the file's.
+    implied: Vec<String>,
     /// The file, with any edits that are not saved yet.
     document: Option<Document>,
 }
@@ -39,6 +42,7 @@ impl Project {
             lock_file: root.join("plugins.lock"),
             root,
             declarations: declarations.into_iter().collect(),
+            implied: Vec::new(),
             document: None,
         }
     }
@@ -63,6 +67,20 @@ impl Project {
         self.declarations.push(declaration);
     }
 
+    /// Adds a declaration that another of the project's files makes, unless that name is declared already.
+    /// It is locked like any other, and never written to `plugins.toml`.
+    pub fn imply(&mut self, declaration: Declaration) {
+        if self.declarations.iter().all(|other| other.name() != declaration.name()) {
+            self.implied.push(declaration.name().into());
+            self.declarations.push(declaration);
+        }
+    }
+
+    /// Whether it has neither a `plugins.toml` nor a declaration, and so needs no lock.
+    fn is_bare(&self) -> bool {
+        self.declarations.is_empty() && self.document.as_ref().is_some_and(|file| !file.exists())
+    }
+
     fn undeclare(&mut self, name: &str) {
         if let Some(document) = &mut self.document {
             document.remove(name);
@@ -78,12 +96,9 @@ impl Installer {
     /// # Errors
     /// If that file is malformed, or is another host's.
     pub fn project(&self) -> Result<Option<Project>> {
-        let root = self
-            .facts
-            .project_root
-            .as_ref()
-            .filter(|root| root.join(&self.facts.project_file).exists());
-        root.map(|root| self.project_in(root)).transpose()
+        let root = self.facts.project_root();
+        let root = root.filter(|root| root.join(&self.facts.project_file).exists());
+        root.map(|root| self.project_in(&root)).transpose()
     }
 
     /// The project in `root`. If it has no `plugins.toml` yet, the first declaration makes one.
@@ -98,6 +113,7 @@ impl Installer {
             root: root.into(),
             lock_file: file.with_extension("lock"),
             declarations,
+            implied: Vec::new(),
             document: Some(document),
         })
     }

@@ -73,6 +73,9 @@ impl Installer {
     /// # Errors
     /// If its lock can't be read.
     pub fn is_synced(&self, project: &Project) -> Result<bool> {
+        if self.store.versioned.is_some() {
+            return self.has_all(project, &self.read_lock(project)?.unwrap_or_default());
+        }
         let (last, now) = self.last_and_now(project)?;
         let is_whole = now
             .packages
@@ -86,7 +89,7 @@ impl Installer {
     /// # Errors
     /// If the project does not have it, or its declarations are the host's own.
     pub fn undeclare(&self, project: &Project, package: &str) -> Result<()> {
-        if project.document.is_none() {
+        if project.document.is_none() || project.implied.iter().any(|name| name == package) {
             return Err(Error::new(format!(
                 "`{package}` is declared in the project's configuration; take it out there, then `sync`"
             )));
@@ -204,7 +207,22 @@ impl Installer {
                 .find(|pin| pin.name == declaration.name() && satisfies(pin, declaration));
             let is_moved = *resolve == Resolve::All
                 || matches!(resolve, Resolve::One(name) if pin.is_some_and(|pin| [&pin.name, &pin.package].contains(&name)));
-            match self.goal(project, declaration, pin.filter(|_| !is_moved)) {
+            let present = self.present(declaration)?.filter(|_| pin.is_none() && !is_moved);
+            let goal = match present.map(|present| self.release_of(&present)) {
+                None => self.goal(project, declaration, pin.filter(|_| !is_moved)),
+                Some(Some(release)) => Ok(Goal::new(declaration, release)),
+                Some(None) => {
+                    self.observer.warn(&format!(
+                        "`{declaration}` is installed, but not from an index, so it is not locked"
+                    ));
+                    continue;
+                }
+            };
+            let has_seat = |goal: Goal| match is_moved {
+                true => Ok(goal),
+                false => self.check_seat(&goal.release).map(|()| goal),
+            };
+            match goal.and_then(has_seat) {
                 Ok(goal)
                     if goals.iter().any(|other| {
                         other.pin.package == goal.pin.package && other.release != goal.release
@@ -262,7 +280,7 @@ impl Installer {
         pins.sort_by(|a, b| a.name.cmp(&b.name));
         let is_whole = report.errors.is_empty();
         project.document.iter().filter(|_| is_whole).try_for_each(|document| document.save())?;
-        if pins != old || stored.is_none() && is_whole {
+        if pins != old || stored.is_none() && is_whole && !project.is_bare() {
             lock::write(&project.lock_file, &pins)?;
         }
         if is_whole {
@@ -298,14 +316,24 @@ impl Installer {
     }
 
     fn link_for(&self, locked: &Locked<'_>, staged: &Package, dir: &Path) -> Result<Change> {
-        let (links, path) =
-            (self.store.links(&[dir.into()])?, self.link_path(&staged.receipt, Some(dir)));
+        let (links, path) = (self.links_for(dir)?, self.link_path(&staged.receipt, Some(dir)));
         // The declaration says which index owns the name here.
         let others: Vec<_> =
             links.iter().filter(|link| link.name != staged.name()).cloned().collect();
         self.check_neighbours(&staged.receipt, &path, &others)?;
+        if self.store.versioned.is_some() {
+            return self.switch(locked, staged, &path, &links);
+        }
         let current = self.current(staged.name(), &links)?;
         Ok(Change::new(locked.link(&locked.publish(staged)?, &path, &links)?, current.as_ref()))
+    }
+
+    /// The links that the project whose own folder is `dir` uses.
+    fn links_for(&self, dir: &Path) -> Result<Vec<Link>> {
+        match self.store.versioned {
+            Some(_) => self.user_links(),
+            None => self.store.links(&[dir.into()]),
+        }
     }
 
     /// Unlinks the packages that are not kept. A file that is no link of the store's is left alone.
@@ -336,18 +364,19 @@ impl Installer {
         dir: &Path,
         report: &mut Report,
     ) -> Result<()> {
-        let links = self.store.links(&[dir.into()])?;
+        let links = self.links_for(dir)?;
         for Goal { release, .. } in goals {
             report.push(release.build_for(&self.platform).and_then(|build| {
                 let (receipt, id) = (self.draft(release, build), release_id(release, build));
                 self.check_host(&receipt)?;
+                let current = self.current(&self.seat(&receipt), &links)?;
                 let package = Package {
                     dir: self.store.package_dir(&release.name, &id),
                     link: None,
                     receipt,
                     id,
                 };
-                Ok(Change::new(package, self.current(&release.name, &links)?.as_ref()))
+                Ok(Change::new(package, current.as_ref()))
             }));
         }
         let is_declared =

@@ -7,8 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use plugin_core::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Link, Package, Store, lock_file};
-use crate::files::{self, At, FORMAT, name_of};
+use super::{Link, Package, Store, lock_file, seat, versioned};
+use crate::files::{self, At, FORMAT};
 
 /// `history/NAME.json`.
 #[derive(Default, Serialize, Deserialize)]
@@ -17,7 +17,7 @@ pub(super) struct History {
 }
 
 pub(crate) struct Locked<'a> {
-    store: &'a Store,
+    pub(super) store: &'a Store,
     _lock: File,
 }
 
@@ -68,16 +68,17 @@ impl<'a> Locked<'a> {
     pub(crate) fn link(&self, package: &Package, path: &Path, others: &[Link]) -> Result<Package> {
         let dir = path.parent().unwrap_or(path);
         files::make_dirs(dir).at(dir)?;
-        // A hidden name in the same folder: the registry passes over it, and the rename stays on one volume.
-        let fresh = dir.join(".plugin-link");
+        self.store.versioned.iter().try_for_each(|root| self.remember_root(root))?;
+        // A hidden name close by: the registry passes over it, and the rename stays on one volume. It is
+        // kept out of a version's folder, where Kubebuilder fails on any hidden file.
+        let fresh = self.store.versioned.as_deref().unwrap_or(dir).join(".plugin-link");
         let target = self.target(dir, &package.file());
         files::remove(&fresh)
             .and_then(|()| files::symlink(&target, &fresh))
             .and_then(|()| fs::rename(&fresh, path))
             .at(path)?;
-        for other in
-            others.iter().filter(|other| other.name == package.name() && other.path != path)
-        {
+        let seat = seat(package.name(), path);
+        for other in others.iter().filter(|other| other.seat() == seat && other.path != path) {
             files::remove(&other.path).at(&other.path)?;
         }
         Ok(Package { link: Some(path.into()), ..package.clone() })
@@ -106,23 +107,25 @@ impl<'a> Locked<'a> {
     /// Records the package in use, before it is replaced. If the switch then never happens, the one before
     /// it is still on the list.
     pub(crate) fn remember(&self, link: &Link) -> Result<()> {
-        let older = self.store.history(&link.name)?.into_iter().find(|id| *id != link.id);
+        let older = self.store.history(&link.seat())?.into_iter().find(|id| *id != link.id);
         let earlier = [link.id.clone()].into_iter().chain(older).collect();
-        self.write(&self.store.history_file(&link.name), &History { earlier })
+        self.write(&self.store.history_file(&link.seat()), &History { earlier })
     }
 
     /// Deletes the packages that no link and no rollback needs.
     pub(crate) fn collect_garbage(&self) -> Result<()> {
         let store = self.store;
-        let user = store.links(&store.user_dirs())?;
+        let mut dirs = store.user_dirs();
+        dirs.extend(store.roots()?.iter().flat_map(|root| versioned::slots(root)));
+        let user = store.links(&dirs)?;
         let projects = store.links(&files::children(&store.path("projects"))?)?;
         let mut needed: HashSet<_> =
             user.iter().chain(&projects).map(|link| (link.name.clone(), link.id.clone())).collect();
         for file in files::children(&store.path("history"))? {
-            match user.iter().find(|link| format!("{}.json", link.name) == name_of(&file)) {
+            match user.iter().find(|link| store.history_file(&link.seat()) == file) {
                 Some(link) => needed.extend(
                     store
-                        .history(&link.name)?
+                        .history(&link.seat())?
                         .into_iter()
                         .find(|id| *id != link.id)
                         .map(|id| (link.name.clone(), id)),

@@ -6,6 +6,7 @@
 //!   format                       the version of this layout
 //!   packages/NAME/ID/            files/, and receipt.json
 //!   history/NAME.json            what `rollback` goes back to
+//!   roots.json                   the versioned folders that have links
 //!   projects/HASH/               one project's links
 //!   indexes.json, indexes/       the indexes, and clones of them
 //!   tmp/                         what is being made or deleted
@@ -13,6 +14,7 @@
 
 mod locked;
 mod package;
+mod versioned;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -24,6 +26,7 @@ use tempfile::TempDir;
 pub(crate) use self::locked::Locked;
 pub use self::package::Package;
 pub(crate) use self::package::{Origin, Receipt};
+pub(crate) use self::versioned::{seat, slot};
 use crate::files::{self, At, name_of};
 
 #[derive(Clone, Debug)]
@@ -31,6 +34,8 @@ pub(crate) struct Store {
     pub(crate) home: Home,
     /// A folder that takes every link, and has the home hidden inside it.
     pub(crate) flat: Option<PathBuf>,
+    /// A folder that takes every link, at `NAME/VERSION/NAME`.
+    pub(crate) versioned: Option<PathBuf>,
 }
 
 /// A link into the store.
@@ -39,6 +44,12 @@ pub(crate) struct Link {
     pub(crate) path: PathBuf,
     pub(crate) name: String,
     pub(crate) id: String,
+}
+
+impl Link {
+    pub(crate) fn seat(&self) -> String {
+        seat(&self.name, &self.path)
+    }
 }
 
 /// A scratch folder that is deleted when dropped, or by the next process if this one dies.
@@ -65,9 +76,11 @@ impl Store {
     }
 
     pub(crate) fn user_dirs(&self) -> Vec<PathBuf> {
-        self.flat
-            .clone()
-            .map_or_else(|| vec![self.home.plugins(), self.home.bin()], |dir| vec![dir])
+        match (&self.versioned, &self.flat) {
+            (Some(root), _) => versioned::slots(root),
+            (None, Some(dir)) => vec![dir.clone()],
+            (None, None) => vec![self.home.plugins(), self.home.bin()],
+        }
     }
 
     pub(crate) fn package_dir(&self, name: &str, id: &str) -> PathBuf {
@@ -104,15 +117,15 @@ impl Store {
         Ok(paths.concat().iter().filter_map(|path| self.link(path)).collect())
     }
 
-    /// The packages that the user had linked under this name, latest first.
-    pub(crate) fn history(&self, name: &str) -> Result<Vec<String>> {
-        Ok(unless_damaged(files::read_json::<locked::History>(&self.history_file(name)))?
+    /// The packages that the user had linked in this seat, latest first.
+    pub(crate) fn history(&self, seat: &str) -> Result<Vec<String>> {
+        Ok(unless_damaged(files::read_json::<locked::History>(&self.history_file(seat)))?
             .unwrap_or_default()
             .earlier)
     }
 
-    fn history_file(&self, name: &str) -> PathBuf {
-        self.path("history").join(format!("{name}.json"))
+    fn history_file(&self, seat: &str) -> PathBuf {
+        self.path("history").join(format!("{}.json", seat.replace('/', "@")))
     }
 
     /// Waits for other processes to let go of the store. Nothing slow is done while holding it.

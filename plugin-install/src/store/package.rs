@@ -97,6 +97,10 @@ impl Package {
         self.dir.join("files")
     }
 
+    pub(crate) fn seat(&self) -> String {
+        super::seat(self.name(), self.link().unwrap_or(Path::new("")))
+    }
+
     pub(crate) fn file(&self) -> PathBuf {
         self.folder().join(&self.receipt.file)
     }

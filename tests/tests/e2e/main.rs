@@ -15,6 +15,7 @@ mod hosts;
 mod indexes;
 mod installing;
 mod krew;
+mod kubebuilder_host;
 mod kubectl_host;
 mod processes;
 mod projects;

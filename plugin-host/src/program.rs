@@ -9,12 +9,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use plugin_core::{Error, Kind, PluginInfo, Problem, Result};
-use plugin_host::{Listed, Listing};
+
+use crate::{Listed, Listing};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The first `name` on `PATH`.
-pub(super) fn locate(name: &str) -> Option<PathBuf> {
+pub fn locate(name: &str) -> Option<PathBuf> {
     let file = format!("{name}{}", env::consts::EXE_SUFFIX);
     let dirs = env::var_os("PATH")?;
     env::split_paths(&dirs)
@@ -24,7 +25,7 @@ pub(super) fn locate(name: &str) -> Option<PathBuf> {
 }
 
 /// What the command prints on stdout, if it succeeds in time.
-pub(super) fn ask(command: &mut Command) -> Result<String> {
+pub fn ask(command: &mut Command) -> Result<String> {
     let shown = format!(
         "{} {}",
         command.get_program().display(),
@@ -67,7 +68,7 @@ fn text(mut file: File) -> Result<String> {
 
 /// The built-in commands that `list` gets from the program called `name`. The files on `PATH` are worth
 /// listing even when it can't be asked.
-pub(super) fn builtins(
+pub fn builtins(
     name: &str,
     program: Option<&Path>,
     list: impl Fn(&Path) -> Result<Vec<(String, String)>>,

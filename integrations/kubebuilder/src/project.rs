@@ -1,0 +1,102 @@
+//! The `PROJECT` file.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+
+use plugin_core::__private::decode_text;
+use plugin_core::{Error, Result, code};
+use serde::{Deserialize, Deserializer, Serialize};
+
+const MOST_BYTES: u64 = 1 << 20;
+const MARKER: &str = "// kubebuilder-plugin: ";
+
+/// What a project's `PROJECT` file says. A plugin can read it, and can't change it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Project {
+    /// The domain of its API groups.
+    pub domain: String,
+    /// Its Go module.
+    pub repo: String,
+    /// Its name.
+    pub project_name: String,
+    /// The keys of the plugins that run when `--plugins` is not given. In a request, Kubebuilder has put
+    /// the running plugin's key first, whether or not the file has it.
+    #[serde(deserialize_with = "one_or_many")]
+    pub layout: Vec<String>,
+    /// Whether each API group has its own packages.
+    pub multigroup: bool,
+    /// Whether its manager watches only some namespaces.
+    pub namespaced: bool,
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "`layout` is not a list of plugin keys")]
+    enum Layout {
+        One(String),
+        Many(Vec<String>),
+    }
+
+    Ok(match Option::deserialize(from)? {
+        Some(Layout::One(key)) => vec![key],
+        Some(Layout::Many(keys)) => keys,
+        None => Vec::new(),
+    })
+}
+
+impl Project {
+    /// Reads the text of a `PROJECT` file.
+    ///
+    /// # Errors
+    /// If it is not such a file.
+    pub fn parse(text: &str) -> Result<Self> {
+        let options = serde_saphyr::options! {
+            budget: serde_saphyr::budget! { max_depth: 64, max_aliases: 1000 },
+            with_snippet: false,
+        };
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+            Error::coded(code::INVALID, format_args!("{error}; correct it, or restore it from git"))
+        })
+    }
+
+    /// The project in `dir`, if there is one.
+    pub(crate) fn read(dir: &Path) -> Result<Option<Self>> {
+        let path = dir.join("PROJECT");
+        let read = || read_text(&path)?.map(|text| Self::parse(&text)).transpose();
+        read().map_err(|error| error.__at(path.display()))
+    }
+}
+
+/// The comment with which a plugin says, in `cmd/main.go`, that the project's `layout` needs it. `doctor`
+/// reports a key that is marked so and missing from there.
+///
+/// ```
+/// assert_eq!(plugin_kubebuilder::marker("lint/v1"), "// kubebuilder-plugin: lint/v1");
+/// ```
+pub fn marker(key: &str) -> String {
+    format!("{MARKER}{key}")
+}
+
+/// The keys that are marked in the project in `dir`.
+pub(crate) fn marked(dir: &Path) -> Vec<String> {
+    let main = read_text(&dir.join("cmd/main.go")).unwrap_or_default().unwrap_or_default();
+    main.lines().filter_map(|line| line.trim().strip_prefix(MARKER)).map(Into::into).collect()
+}
+
+fn read_text(path: &Path) -> Result<Option<String>> {
+    // Opening a FIFO would hang.
+    match path.metadata() {
+        Ok(about) if !about.is_file() => return Ok(None),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        _ => {}
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MOST_BYTES {
+        return Err(Error::coded(code::LIMIT, "it is past the limit of 1 MiB"));
+    }
+    decode_text(&bytes).map(Some)
+}

@@ -1,0 +1,64 @@
+//! Runs a `Scaffolder` without Kubebuilder.
+
+use std::fs;
+use std::path::Path;
+
+use plugin_core::{Error, Result};
+
+use super::selection::{MOST_BYTES, Selection, too_large};
+use crate::{Project, Request, Response, Scaffolder};
+
+/// Runs a [`Scaffolder`] on the project in `dir` as Kubebuilder would, and returns the files that it wrote.
+/// The request's files and project are read from there.
+///
+/// ```no_run
+/// # use plugin_kubebuilder::{Request, Scaffolder, Subcommand, scaffold_folder};
+/// # fn chain(steps: Vec<plugin_core::Instance<dyn Scaffolder>>) -> plugin_core::Result<()> {
+/// // let steps = registry.chain::<dyn Scaffolder>("owners,multicluster-runtime/v1-alpha")?;
+/// for step in steps {
+///     scaffold_folder(&*step, "myop", Request::new(Subcommand::Edit, ["--provider", "file"]))?;
+/// }
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+/// If the scaffolder fails, in which case nothing is written, or if a file can't be read or written.
+pub fn scaffold_folder(
+    scaffolder: &dyn Scaffolder,
+    dir: impl AsRef<Path>,
+    mut request: Request,
+) -> Result<Response> {
+    let (dir, selection) = (dir.as_ref(), Selection::of(scaffolder)?);
+    let at = |path: &Path, error: std::io::Error| Error::from(error).__at(path.display());
+    if let Some(project) = Project::read(dir)? {
+        request.project = project;
+    }
+    let (mut open, mut size) = (vec![String::new()], 0);
+    while let Some(prefix) = open.pop() {
+        let folder = dir.join(&prefix);
+        for entry in fs::read_dir(&folder).map_err(|error| at(&folder, error))? {
+            let entry = entry.map_err(|error| at(&folder, error))?;
+            let (path, name) =
+                (entry.path(), prefix.clone() + &entry.file_name().to_string_lossy());
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                open.extend((!selection.leaves_all_of(&name)).then(|| name + "/"));
+            } else if selection.takes(&name) && path.is_file() {
+                size += path.metadata().map_or(0, |about| about.len());
+                if size > MOST_BYTES {
+                    return Err(too_large());
+                }
+                let bytes = fs::read(&path).map_err(|error| at(&path, error))?;
+                request.files.insert(name, String::from_utf8_lossy(&bytes).into());
+            }
+        }
+    }
+
+    let response = selection.run(scaffolder, &request, dir)?;
+    for (name, text) in &response.files {
+        let path = dir.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(dir))
+            .and_then(|()| fs::write(&path, text))
+            .map_err(|error| at(&path, error))?;
+    }
+    Ok(response)
+}

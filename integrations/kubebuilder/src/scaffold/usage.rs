@@ -1,0 +1,67 @@
+use serde::{Deserialize, Serialize};
+
+/// A [`Scaffolder`](crate::Scaffolder)'s part of a subcommand's `--help`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// What it does.
+    pub description: String,
+    /// Command lines, each after a comment.
+    pub examples: String,
+    /// Its flags.
+    pub flags: Vec<Flag>,
+}
+
+impl Usage {
+    /// A subcommand with no examples or flags yet.
+    pub fn new(description: impl Into<String>) -> Self {
+        Self { description: description.into(), ..Self::default() }
+    }
+
+    /// Sets [`examples`](Self::examples).
+    #[must_use]
+    pub fn with_examples(self, examples: impl Into<String>) -> Self {
+        Self { examples: examples.into(), ..self }
+    }
+
+    /// Adds a flag.
+    #[must_use]
+    pub fn with_flag(mut self, flag: Flag) -> Self {
+        self.flags.push(flag);
+        self
+    }
+}
+
+/// A flag of a subcommand. Plugins in a chain may share one, if they agree on whether it is a switch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Flag {
+    /// Its name, without the dashes.
+    pub long: String,
+    /// A line for `--help`.
+    pub help: String,
+    /// What `--help` shows as its default. A request has only what was typed.
+    pub default: String,
+    /// Whether it takes no value.
+    pub is_switch: bool,
+}
+
+impl Flag {
+    /// A flag that takes a value. Read it with [`Request::flag`](crate::Request::flag).
+    pub fn new(long: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { long: long.into(), help: help.into(), ..Self::default() }
+    }
+
+    /// A switch. Read it with [`Request::switch`](crate::Request::switch).
+    pub fn switch(long: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { is_switch: true, ..Self::new(long, help) }
+    }
+
+    /// Sets [`default`](field@Self::default).
+    #[must_use]
+    pub fn with_default(self, value: impl Into<String>) -> Self {
+        Self { default: value.into(), ..self }
+    }
+}
