@@ -1,11 +1,14 @@
 //! What the end-to-end tests share: the built programs, a scratch folder, and a way to run things.
 
+mod apiserver;
 mod built;
 mod publish;
 mod run;
 mod sandbox;
 mod server;
+pub mod tenancy;
 
+pub use crate::apiserver::{ApiServer, sum_of_samples, tls_provider};
 pub use crate::built::{binary, example, library, root, target};
 pub use crate::publish::{Item, gzip, sha256, tar};
 pub use crate::run::{Ran, Run, eventually, is_running};

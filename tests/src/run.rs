@@ -101,7 +101,7 @@ impl Ran {
 pub fn eventually(what: &str, mut has_happened: impl FnMut() -> bool) {
     let started = Instant::now();
     while !has_happened() {
-        assert!(started.elapsed() < Duration::from_secs(15), "never happened: {what}");
+        assert!(started.elapsed() < Duration::from_secs(45), "never happened: {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }

@@ -6,8 +6,9 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, thread};
 
+use e2e::{ApiServer, tls_provider};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
@@ -22,58 +23,15 @@ pub fn kube_dir() -> PathBuf {
     env::var_os("KUBE_DIR").expect("KUBE_DIR is set").into()
 }
 
-/// Sends a request as the cluster's admin. A `PATCH` is a JSON patch if `body` is a list.
+static SERVER: LazyLock<ApiServer> = LazyLock::new(|| ApiServer::at(kube_dir()));
+
 pub fn request(method: &str, path: &str, body: &Value) -> (u16, Value) {
-    static ADMIN: LazyLock<(ureq::Agent, String, String)> = LazyLock::new(|| {
-        let read = |name: &str| fs::read_to_string(kube_dir().join(name)).unwrap();
-        let pem = read("certs/apiserver.crt");
-        let roots = ureq::tls::parse_pem(pem.as_bytes()).filter_map(|item| match item {
-            Ok(ureq::tls::PemItem::Certificate(certificate)) => Some(certificate),
-            _ => None,
-        });
-        let tls = ureq::tls::TlsConfig::builder()
-            .root_certs(roots.collect::<Vec<_>>().into())
-            .unversioned_rustls_crypto_provider(provider());
-        let agent = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .proxy(None)
-            .http_status_as_error(false)
-            .build()
-            .into();
-        (
-            agent,
-            format!("https://127.0.0.1:{}", read("port").trim()),
-            read("tokens.csv").split(',').next().unwrap().into(),
-        )
-    });
-    let (agent, url, token) = &*ADMIN;
-    let kind = match method {
-        "PATCH" if body.is_array() => "application/json-patch+json",
-        "PATCH" => "application/merge-patch+json",
-        _ => "application/json",
-    };
-    let request = ureq::http::Request::builder().method(method).uri(format!("{url}{path}"));
-    let request =
-        request.header("Authorization", format!("Bearer {token}")).header("Content-Type", kind);
-    let mut response = agent
-        .run(request.body(if body.is_null() { String::new() } else { body.to_string() }).unwrap())
-        .unwrap();
-    (
-        response.status().as_u16(),
-        serde_json::from_reader(response.body_mut().as_reader()).unwrap_or_default(),
-    )
+    SERVER.request(method, path, body)
 }
 
 #[track_caller]
 pub fn must(method: &str, path: &str, body: Value) -> Value {
-    let (status, answer) = request(method, path, &body);
-    assert!(status < 300, "{method} {path}: {answer}");
-    answer
-}
-
-#[allow(deprecated, reason = "ring is the provider that kube builds")]
-fn provider() -> Arc<rustls::crypto::CryptoProvider> {
-    rustls::crypto::ring::default_provider().into()
+    SERVER.must(method, path, body)
 }
 
 /// Starts the stand-ins once, and returns the name of the kubelet's Node.
@@ -146,7 +104,7 @@ fn serve_logs(listener: &TcpListener) {
         .map(Result::unwrap)
         .collect();
     let key = PrivateKeyDer::from_pem_file(kube_dir().join("certs/apiserver.key")).unwrap();
-    let config = rustls::ServerConfig::builder_with_provider(provider())
+    let config = rustls::ServerConfig::builder_with_provider(tls_provider())
         .with_safe_default_protocol_versions()
         .unwrap();
     let config =

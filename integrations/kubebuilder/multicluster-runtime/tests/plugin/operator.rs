@@ -2,29 +2,22 @@
 
 use std::process::{Child, Command};
 
-use e2e::{Run, eventually, root};
+use e2e::{ApiServer, Run, eventually};
 use serde_json::json;
 
 use crate::workshop::{Workshop, providers};
 use crate::{CONTROLLER, KEY, USERS_CONTROLLER};
 
 /// An API server, in which the user `limited` has the operator's role.
-struct Cluster(std::path::PathBuf);
+struct Cluster(ApiServer);
 
 impl Cluster {
-    fn up(workshop: &Workshop, name: &str) -> Self {
-        let cluster = Self(workshop.0.path(name));
-        Command::new(root().join(".ci/apiserver")).arg("up").arg(&cluster.0).run().ok();
-        cluster
+    fn up() -> Self {
+        Self(ApiServer::up())
     }
 
     fn kubectl(&self, line: &str) -> Command {
-        let mut command = Command::new("sh");
-        command
-            .env("KUBECONFIG", self.0.join("kubeconfig"))
-            .env("HOME", &self.0)
-            .args(["-ec", &format!("kubectl {line}")]);
-        command
+        self.0.kubectl(line)
     }
 
     fn apply(&self, object: serde_json::Value) {
@@ -44,7 +37,7 @@ impl Cluster {
     }
 
     fn limited(&self) -> String {
-        self.0.join("kubeconfig-limited").display().to_string()
+        self.0.file("kubeconfig-limited").display().to_string()
     }
 
     fn launch(&self, namespace: &str, name: &str) {
@@ -60,12 +53,6 @@ impl Cluster {
             "get configmaps -n {namespace} -o jsonpath='{{range .items[*]}}{{.metadata.name}} {{.data.place}};{{end}}'"
         );
         self.kubectl(&line).run().ok().stdout
-    }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        Command::new(root().join(".ci/apiserver")).arg("down").arg(&self.0).run();
     }
 }
 
@@ -116,9 +103,7 @@ fn join(provider: &str, hub: &Cluster, members: &[Cluster]) -> String {
 #[test]
 #[ignore = "needs Go, Kubebuilder, etcd and kube-apiserver"]
 fn each_provider_gives_an_operator_that_builds_and_reconciles_each_member() {
-    let yard = Workshop::empty();
-    let (hub, members) =
-        (Cluster::up(&yard, "hub"), [Cluster::up(&yard, "a"), Cluster::up(&yard, "b")]);
+    let (hub, members) = (Cluster::up(), [Cluster::up(), Cluster::up()]);
     for provider in providers() {
         let workshop = Workshop::scaffolded(&provider);
         workshop.check();

@@ -40,7 +40,7 @@ fn a_new_user_starts_a_project_and_another_clones_it() {
     assert!(second.read(CONTROLLER).contains("mcbuilder.ControllerManagedBy"));
     assert_eq!(second.read(MAIN).matches("FrigateReconciler").count(), 1);
     second.check();
-    second.sh("KUBEBUILDER_ASSETS=$(dirname \"$(command -v etcd)\") go test -ldflags='-s -w' ./internal/controller");
+    second.sh("make manifests; KUBEBUILDER_ASSETS=$(dirname \"$(command -v etcd)\") go test -ldflags='-s -w' ./internal/controller");
 }
 
 #[test]
@@ -59,8 +59,8 @@ fn edit_converts_projects_and_changes_nothing_the_second_time() {
         match flags {
             "" => drop(workshop.0.write(format!("myop/{CONTROLLER}"), USERS_CONTROLLER)),
             _ => drop(workshop.sh(&format!(
-                "kubebuilder create api --plugins deploy-image/v1-alpha --group crew --version v1 --kind Cook --image busybox --make=false {}",
-                "--manifests=false"
+                "kubebuilder create api --plugins deploy-image/v1-alpha --group {} --version v1 --kind Cook --image busybox --make=false --manifests=false",
+                if flags == "--multigroup" { "crew" } else { "ship" }
             ))),
         }
         workshop.0.write("myop/logo.png", b"\x89PNG\r\n\xff\x00\xfe");

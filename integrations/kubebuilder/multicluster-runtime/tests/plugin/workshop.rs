@@ -68,7 +68,7 @@ impl Workshop {
         workshop
             .sh(&format!("kubebuilder init --plugins go/v4,{KEY} {INIT} --provider {provider}"));
         workshop.create_api(FRIGATE);
-        workshop.create_api("--group crew --version v1 --kind Captain");
+        workshop.create_api("--group ship --version v1 --kind Sloop");
         workshop.sh(&format!("kubebuilder create webhook {FRIGATE} --defaulting --programmatic-validation --make=false"));
         workshop
     }

@@ -1,0 +1,94 @@
+//! When each tenant's controllers start, stop and clean up. Nothing here knows Kubernetes.
+//!
+//! A [`Seat`](seat::Seat) decides for one name, with no I/O and no clock. The [`Supervisor`] gives
+//! each seat a task, and has a [`World`] carry out its steps.
+
+mod backoff;
+mod report;
+mod scribe;
+mod seat;
+mod set;
+mod supervisor;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use self::report::{Reason, Report};
+pub(crate) use self::supervisor::{Supervisor, World, caught};
+#[cfg(test)]
+pub(crate) use self::tests::seeded;
+
+/// One version of a tenant's resource.
+#[derive(Debug)]
+pub(crate) struct Sighting<O> {
+    pub(crate) name: String,
+    pub(crate) uid: String,
+    /// Changes with every write.
+    pub(crate) version: String,
+    /// Changes with the spec.
+    pub(crate) revision: i64,
+    pub(crate) has_finalizer: bool,
+    pub(crate) is_terminating: bool,
+    /// What its status says.
+    pub(crate) report: Option<Report>,
+    pub(crate) object: O,
+}
+
+pub(crate) type Seen<O> = Arc<Sighting<O>>;
+
+/// What is the same for all tenants.
+#[derive(Debug)]
+pub(crate) struct Plan {
+    /// In the order in which they start.
+    pub(crate) controllers: Vec<String>,
+    pub(crate) timing: Timing,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Timing {
+    pub(crate) first_retry: Duration,
+    pub(crate) longest_retry: Duration,
+    /// How long a stop or a clean-up may take before the condition says so.
+    pub(crate) stop: Duration,
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        let seconds = Duration::from_secs;
+        Self { first_retry: seconds(1), longest_retry: seconds(300), stop: seconds(20) }
+    }
+}
+
+/// Which method of a controller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Duty {
+    Run,
+    Clean,
+}
+
+/// A change to a tenant's resource. It must fail if the resource is no longer at the version given.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Write {
+    AddFinalizer,
+    RemoveFinalizer,
+    Status(Report),
+}
+
+#[derive(Debug)]
+pub(crate) enum Written {
+    Done,
+    /// The resource has moved on, or is gone.
+    Stale,
+    Failed(String),
+}
+
+#[derive(Debug)]
+enum Step<O> {
+    Call(Duty, usize, Seen<O>),
+    /// Cancels every call that is under way.
+    Cancel,
+    Write(Write, Seen<O>),
+    Announce(Report, Seen<O>),
+}

@@ -1,0 +1,100 @@
+//! The writes to one tenant's resource.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::backoff::{Backoff, Moment};
+use super::{Report, Sighting, Timing, Write, Written};
+
+/// A write is followed by its own event, or by that of the write which beat it. If a webhook undoes
+/// it, none comes.
+const EVENT_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Makes one write at a time, and one for each version. It never assumes a write: only a later
+/// sighting shows a finalizer.
+#[derive(Debug)]
+pub(super) struct Scribe {
+    pub(super) uid: String,
+    in_flight: Option<(Write, String)>,
+    /// The version that the last write was made against, and when to stop waiting for the next.
+    spent: Option<(String, Instant)>,
+    finalizer: Backoff,
+    status: Backoff,
+    /// What was last written. Comparing with the resource instead would let two managers that share
+    /// a condition overwrite each other without end.
+    reported: Option<Report>,
+    announced: Option<Report>,
+}
+
+impl Scribe {
+    pub(super) fn new<O>(tenant: &Sighting<O>) -> Self {
+        Self {
+            uid: tenant.uid.clone(),
+            in_flight: None,
+            spent: None,
+            finalizer: Backoff::default(),
+            status: Backoff::default(),
+            reported: tenant.report.clone(),
+            announced: tenant.report.clone(),
+        }
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.in_flight.is_some()
+    }
+
+    pub(super) fn finalizer_error(&self) -> Option<&str> {
+        self.finalizer.error.as_deref()
+    }
+
+    /// Whether the report differs from the last one passed here.
+    pub(super) fn is_news(&mut self, report: &Report) -> bool {
+        self.announced.replace(report.clone()).as_ref() != Some(report)
+    }
+
+    /// The write to make now, out of those that are wanted.
+    pub(super) fn next(
+        &mut self,
+        version: &str,
+        finalizer: Option<Write>,
+        report: Option<Report>,
+        moment: &mut Moment,
+    ) -> Option<Write> {
+        if finalizer.is_none() {
+            self.finalizer = Backoff::default();
+        }
+        let mut is_awaited =
+            |(spent, until): &(String, Instant)| spent == version && !moment.has_reached(*until);
+        if self.is_busy() || self.spent.as_ref().is_some_and(&mut is_awaited) {
+            return None;
+        }
+        let write = finalizer.filter(|_| self.finalizer.is_due(moment)).or_else(|| {
+            let report = report.filter(|report| self.reported.as_ref() != Some(report))?;
+            self.status.is_due(moment).then_some(Write::Status(report))
+        })?;
+        self.in_flight = Some((write.clone(), version.into()));
+        Some(write)
+    }
+
+    pub(super) fn wrote(&mut self, outcome: Written, now: Instant, timing: &Timing) {
+        let Some((write, version)) = self.in_flight.take() else { return };
+        let is_status = matches!(write, Write::Status(_));
+        let backoff = if is_status { &mut self.status } else { &mut self.finalizer };
+        match outcome {
+            Written::Failed(error) => {
+                // It may have been made all the same.
+                self.reported.take_if(|_| is_status);
+                return backoff.fail(error, now, timing);
+            }
+            Written::Stale => {}
+            Written::Done => {
+                *backoff = Backoff::default();
+                if let Write::Status(report) = write {
+                    self.reported = Some(report);
+                }
+            }
+        }
+        self.spent = Some((version, now + EVENT_PATIENCE));
+    }
+}

@@ -1,0 +1,153 @@
+//! The state machine for one tenant's name.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::backoff::Moment;
+use super::scribe::Scribe;
+use super::set::{Goal, Set};
+use super::{Plan, Reason, Report, Seen, Sighting, Step, Write, Written};
+
+/// Objects are labelled by name, so the tenants that have a name in turn share a seat. It holds at
+/// most one set, which stays until its clean-up has succeeded.
+#[derive(Debug)]
+pub(super) struct Seat<O> {
+    plan: Arc<Plan>,
+    /// The resource that has the name now.
+    latest: Option<Seen<O>>,
+    set: Option<Set<O>>,
+    /// The UID of the last tenant that was cleaned up.
+    cleaned: Option<String>,
+    scribe: Option<Scribe>,
+    is_closing: bool,
+}
+
+const CLEANED: &str = "the controllers have stopped and cleaned up";
+
+impl<O> Seat<O> {
+    pub(super) fn new(plan: Arc<Plan>) -> Self {
+        Self { plan, latest: None, set: None, cleaned: None, scribe: None, is_closing: false }
+    }
+
+    pub(super) fn see(&mut self, latest: Option<Seen<O>>) {
+        if let Some((set, latest)) = self.set.as_mut().zip(latest.as_ref())
+            && set.tenant.uid == latest.uid
+        {
+            set.tenant = Seen::clone(latest);
+        }
+        self.latest = latest;
+    }
+
+    /// Stops the controllers for good, and cleans nothing up.
+    pub(super) fn close(&mut self) {
+        self.is_closing = true;
+    }
+
+    pub(super) fn returned(&mut self, controller: usize, error: Option<String>, now: Instant) {
+        if let Some(set) = &mut self.set {
+            set.returned(controller, error, now, &self.plan);
+        }
+    }
+
+    pub(super) fn wrote(&mut self, outcome: Written, now: Instant) {
+        if let Some(scribe) = &mut self.scribe {
+            scribe.wrote(outcome, now, &self.plan.timing);
+        }
+    }
+
+    /// Whether it has nothing more to do, unless the name is used again.
+    pub(super) fn is_over(&self) -> bool {
+        match &self.set {
+            Some(set) => self.is_closing && !set.is_live(),
+            None => self.is_closing || self.latest.is_none(),
+        }
+    }
+
+    /// What to do now, and when to ask again if nothing else happens.
+    pub(super) fn advance(&mut self, now: Instant) -> Turn<O> {
+        let (mut moment, mut steps) = (Moment { now, wake: None }, Vec::new());
+        self.advance_set(&mut moment, &mut steps);
+        let mut is_ready = false;
+        if let Some(latest) = self.latest.clone().filter(|_| !self.is_closing) {
+            is_ready = self.advance_scribe(latest, &mut moment, &mut steps);
+        }
+        Turn { steps, wake: moment.wake, is_ready }
+    }
+
+    fn advance_set(&mut self, moment: &mut Moment, steps: &mut Vec<Step<O>>) {
+        if !self.is_closing
+            && let Some(set) = self.set.take_if(|set| set.is_clean())
+        {
+            self.cleaned = Some(set.tenant.uid.clone());
+            // A resource that is still there gets the same report from the scribe.
+            if self.latest.as_ref().is_none_or(|latest| latest.uid != set.tenant.uid) {
+                let report = report(&set.tenant, (Reason::Stopped, CLEANED.into()));
+                steps.push(Step::Announce(report, set.tenant));
+            }
+        }
+        if self.set.is_none() {
+            let is_owed = |tenant: &Seen<O>| tenant.has_finalizer && !self.is_cleaned(tenant);
+            self.set = self.latest.clone().filter(is_owed).map(|seen| Set::new(seen, &self.plan));
+        }
+        let Some(set) = &mut self.set else { return };
+        let goal = match &self.latest {
+            _ if self.is_closing => Goal::Pause,
+            Some(latest) if latest.uid == set.tenant.uid && !latest.is_terminating => Goal::Run,
+            _ => Goal::End,
+        };
+        set.advance(goal, moment, steps);
+    }
+
+    /// Returns whether the tenant is running.
+    fn advance_scribe(
+        &mut self,
+        latest: Seen<O>,
+        moment: &mut Moment,
+        steps: &mut Vec<Step<O>>,
+    ) -> bool {
+        let is_cleaned = self.is_cleaned(&latest);
+        let scribe = match &mut self.scribe {
+            Some(scribe) if scribe.uid == latest.uid => scribe,
+            Some(predecessors) if predecessors.is_busy() => return false,
+            scribe => scribe.insert(Scribe::new(&latest)),
+        };
+        let finalizer = match (latest.has_finalizer, latest.is_terminating) {
+            (false, false) => Some(Write::AddFinalizer),
+            (true, true) if is_cleaned => Some(Write::RemoveFinalizer),
+            _ => None,
+        };
+        let state = match (&self.set, finalizer.as_ref().and(scribe.finalizer_error())) {
+            (_, Some(error)) => Some((Reason::FinalizerFailed, error.into())),
+            (Some(set), _) if set.tenant.uid == latest.uid => set.state(moment, &self.plan),
+            (Some(set), _) => set.state(moment, &self.plan).map(|(_, state)| {
+                let message = format!("the deleted tenant of this name is not done: {state}");
+                (Reason::WaitingForPredecessor, message)
+            }),
+            (None, _) => is_cleaned.then(|| (Reason::Stopped, CLEANED.into())),
+        };
+        let report = state.map(|state| report(&latest, state));
+        let is_ready = report.as_ref().is_some_and(|report| report.reason == Reason::Running);
+        if let Some(report) = report.as_ref().filter(|report| scribe.is_news(report)) {
+            steps.push(Step::Announce(report.clone(), Seen::clone(&latest)));
+        }
+        if let Some(write) = scribe.next(&latest.version, finalizer, report, moment) {
+            steps.push(Step::Write(write, latest));
+        }
+        is_ready
+    }
+
+    fn is_cleaned(&self, tenant: &Sighting<O>) -> bool {
+        self.cleaned.as_ref() == Some(&tenant.uid)
+    }
+}
+
+pub(super) struct Turn<O> {
+    pub(super) steps: Vec<Step<O>>,
+    pub(super) wake: Option<Instant>,
+    pub(super) is_ready: bool,
+}
+
+fn report<O>(tenant: &Sighting<O>, (reason, message): (Reason, String)) -> Report {
+    Report { reason, message, revision: tenant.revision }
+}

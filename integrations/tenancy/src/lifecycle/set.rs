@@ -1,0 +1,168 @@
+//! One tenant's controllers, from their first start to the end of their clean-up.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::backoff::{Backoff, Moment};
+use super::{Duty, Plan, Reason, Seen, Step};
+
+/// A state that passes sooner than this is not worth a write.
+const GLANCE: Duration = Duration::from_millis(250);
+
+/// A controller that has failed counts as well again after this many first retries.
+const PROBATION: u32 = 10;
+
+#[derive(Debug, Default)]
+struct Slot {
+    live_since: Option<Instant>,
+    backoff: Backoff,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Phase {
+    Running {
+        revision: i64,
+    },
+    Stopping {
+        since: Instant,
+    },
+    /// In reverse order, one at a time. `left` controllers have yet to succeed.
+    Cleaning {
+        since: Instant,
+        left: usize,
+    },
+}
+
+/// What is asked of a set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Goal {
+    Run,
+    /// The tenant is deleted.
+    End,
+    /// The manager is stopping, and another will carry on.
+    Pause,
+}
+
+#[derive(Debug)]
+pub(super) struct Set<O> {
+    /// The last version that was seen.
+    pub(super) tenant: Seen<O>,
+    phase: Phase,
+    slots: Vec<Slot>,
+}
+
+impl<O> Set<O> {
+    pub(super) fn new(tenant: Seen<O>, plan: &Plan) -> Self {
+        let slots = plan.controllers.iter().map(|_| Slot::default()).collect();
+        Self { phase: Phase::Running { revision: tenant.revision }, tenant, slots }
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        self.slots.iter().any(|slot| slot.live_since.is_some())
+    }
+
+    pub(super) fn is_clean(&self) -> bool {
+        matches!(self.phase, Phase::Cleaning { left: 0, .. })
+    }
+
+    pub(super) fn advance(&mut self, goal: Goal, moment: &mut Moment, steps: &mut Vec<Step<O>>) {
+        let (now, revision) = (moment.now, self.tenant.revision);
+        let must_stop = match self.phase {
+            Phase::Running { revision: started } => goal != Goal::Run || started != revision,
+            Phase::Cleaning { .. } => goal == Goal::Pause,
+            Phase::Stopping { .. } => false,
+        };
+        if must_stop {
+            self.phase = Phase::Stopping { since: now };
+            steps.push(Step::Cancel);
+        }
+        if matches!(self.phase, Phase::Stopping { .. }) && !self.is_live() {
+            self.slots.fill_with(Slot::default);
+            self.phase = match goal {
+                Goal::Run => Phase::Running { revision },
+                Goal::End => Phase::Cleaning { since: now, left: self.slots.len() },
+                Goal::Pause => return,
+            };
+        }
+        let (duty, wanted) = match self.phase {
+            Phase::Running { .. } if self.tenant.has_finalizer => (Duty::Run, 0..self.slots.len()),
+            Phase::Cleaning { left: left @ 1.., .. } => (Duty::Clean, left - 1..left),
+            _ => return,
+        };
+        for at in wanted {
+            let slot = &mut self.slots[at];
+            if slot.live_since.is_none() && slot.backoff.is_due(moment) {
+                slot.live_since = Some(now);
+                steps.push(Step::Call(duty, at, Seen::clone(&self.tenant)));
+            }
+        }
+    }
+
+    pub(super) fn returned(&mut self, at: usize, error: Option<String>, now: Instant, plan: &Plan) {
+        let slot = &mut self.slots[at];
+        let lasted = slot.live_since.take().map(|since| now - since);
+        match (&mut self.phase, error) {
+            (Phase::Running { .. }, error) => {
+                if lasted >= Some(plan.timing.longest_retry) {
+                    slot.backoff = Backoff::default();
+                }
+                let error = error.unwrap_or_else(|| "it returned before it was cancelled".into());
+                slot.backoff.fail(error, now, &plan.timing);
+            }
+            (Phase::Cleaning { .. }, Some(error)) => slot.backoff.fail(error, now, &plan.timing),
+            (Phase::Cleaning { left, .. }, None) => *left -= 1,
+            (Phase::Stopping { .. }, _) => {}
+        }
+    }
+
+    /// Its state, or nothing while that is too new to tell.
+    pub(super) fn state(&self, moment: &mut Moment, plan: &Plan) -> Option<(Reason, String)> {
+        let named = || plan.controllers.iter().zip(&self.slots);
+        let live = || {
+            let live = named().filter(|(_, slot)| slot.live_since.is_some());
+            live.map(|(name, _)| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+        };
+        let limit = plan.timing.stop;
+        match self.phase {
+            Phase::Running { .. } => {
+                let probation = plan.timing.first_retry * PROBATION;
+                let failures = named().filter_map(|(name, slot)| {
+                    let error = slot.backoff.error.as_ref()?;
+                    let is_well =
+                        slot.live_since.is_some_and(|at| moment.has_reached(at + probation));
+                    (!is_well).then(|| format!("`{name}` failed: {error}"))
+                });
+                let failures: Vec<_> = failures.collect();
+                if !failures.is_empty() {
+                    return Some((Reason::ControllerFailed, failures.join("; ")));
+                }
+                let is_up = |slot: &Slot| {
+                    slot.live_since.is_some_and(|since| moment.has_reached(since + GLANCE))
+                };
+                self.slots
+                    .iter()
+                    .all(is_up)
+                    .then(|| (Reason::Running, format!("running {}", live())))
+            }
+            Phase::Stopping { since } if moment.has_reached(since + limit) => {
+                Some((Reason::StopTimedOut, format!("{} did not stop in {limit:?}", live())))
+            }
+            Phase::Stopping { since } => moment
+                .has_reached(since + GLANCE)
+                .then(|| (Reason::Stopping, format!("waiting for {} to stop", live()))),
+            Phase::Cleaning { since, left } => {
+                let (name, slot) = named().nth(left.checked_sub(1)?)?;
+                if slot.live_since.is_some_and(|since| moment.has_reached(since + limit)) {
+                    let message = format!("`{name}` did not clean up in {limit:?}");
+                    Some((Reason::CleanupTimedOut, message))
+                } else if let Some(error) = &slot.backoff.error {
+                    Some((Reason::CleanupFailed, format!("`{name}` can't clean up: {error}")))
+                } else {
+                    let is_slow = moment.has_reached(since + GLANCE);
+                    is_slow.then(|| (Reason::CleaningUp, format!("`{name}` is cleaning up")))
+                }
+            }
+        }
+    }
+}

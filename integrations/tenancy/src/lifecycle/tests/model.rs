@@ -1,0 +1,295 @@
+//! A model of the API server's rules for finalizers, with controllers that misbehave on request.
+//! It checks the lifecycle's promises at every call.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use plugin_core::{Error, Result};
+use tokio::sync::{Notify, mpsc};
+use tokio::task::JoinHandle;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use crate::lifecycle::*;
+
+pub const CONTROLLERS: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    RunFails,
+    RunPanics,
+    RunReturns,
+    WontStop,
+    CleanupFails,
+    CleanupPanics,
+    CleanupHangs,
+    WritesFail,
+    /// A write is made, and its answer is lost.
+    AnswersFail,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Resource {
+    pub uid: u64,
+    version: u64,
+    pub revision: i64,
+    pub has_finalizer: bool,
+    pub has_others: bool,
+    pub is_terminating: bool,
+    pub report: Option<Report>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub resources: BTreeMap<String, Resource>,
+    /// Each is one of a tenant's first controller.
+    faults: BTreeSet<(String, Fault)>,
+    /// The calls under way: name, controller, UID, revision and duty.
+    pub live: BTreeSet<(String, usize, String, i64, bool)>,
+    /// For each name, the UID that has run and the controllers that have yet to clean up for it.
+    pub dirty: BTreeMap<String, (String, BTreeSet<usize>)>,
+    pub gauges: BTreeMap<String, bool>,
+    pub log: VecDeque<String>,
+    pub broken_promises: Vec<String>,
+    /// How long a write takes, and then its event.
+    pub latency: Duration,
+    counter: u64,
+}
+
+impl State {
+    fn note(&mut self, line: String) {
+        if self.log.len() == 100 {
+            self.log.pop_front();
+        }
+        self.log.push_back(line);
+    }
+
+    fn promise(&mut self, is_kept: bool, what: &str) {
+        if !is_kept {
+            self.broken_promises.push(format!("{what}, after {:?}", self.log));
+        }
+    }
+}
+
+type Event = (tokio::time::Instant, String, Option<Seen<()>>);
+
+pub struct Model {
+    state: Mutex<State>,
+    events: mpsc::UnboundedSender<Event>,
+    faults_changed: Notify,
+}
+
+impl Model {
+    /// The model, and a manager that runs until the token is cancelled.
+    pub fn start() -> (Arc<Self>, CancellationToken, JoinHandle<Vec<String>>) {
+        let (events, mut watch) = mpsc::unbounded_channel::<Event>();
+        let model =
+            Arc::new(Self { state: Mutex::default(), events, faults_changed: Notify::new() });
+        let controllers = (0..CONTROLLERS).map(|at| format!("c{at}")).collect();
+        let plan = Arc::new(Plan { controllers, timing: Timing::default() });
+        let (mut supervisor, stop) =
+            (Supervisor::new(Arc::clone(&model), plan), CancellationToken::new());
+        let stopped = stop.clone();
+        let manager = tokio::spawn(async move {
+            loop {
+                tokio::select! {
+                    biased;
+                    () = stopped.cancelled() => return supervisor.close().await,
+                    () = supervisor.sweep() => {}
+                    Some((due, name, seen)) = watch.recv() => {
+                        tokio::time::sleep_until(due).await;
+                        supervisor.see(&name, seen);
+                    }
+                }
+            }
+        });
+        (model, stop, manager)
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    pub fn create(&self, name: &str) {
+        let uid = self.state().counter + 1;
+        self.state()
+            .resources
+            .entry(name.into())
+            .or_insert(Resource { uid, ..Resource::default() });
+        self.edit(name, |_| {});
+    }
+
+    pub fn edit(&self, name: &str, edit: impl FnOnce(&mut Resource)) {
+        let state = &mut *self.state();
+        let Some(resource) = state.resources.get_mut(name) else { return };
+        edit(resource);
+        state.counter += 1;
+        resource.version = state.counter;
+        let it = resource.clone();
+        let is_gone = it.is_terminating && !it.has_finalizer && !it.has_others;
+        if is_gone {
+            state.resources.remove(name);
+        }
+        let seen = Sighting {
+            name: name.into(),
+            uid: it.uid.to_string(),
+            version: it.version.to_string(),
+            revision: it.revision,
+            has_finalizer: it.has_finalizer,
+            is_terminating: it.is_terminating,
+            report: it.report,
+            object: (),
+        };
+        let due = tokio::time::Instant::now() + state.latency;
+        let _ = self.events.send((due, name.into(), (!is_gone).then(|| Arc::new(seen))));
+    }
+
+    pub fn delete(&self, name: &str) {
+        self.edit(name, |it| it.is_terminating = true);
+    }
+
+    pub fn force_delete(&self, name: &str) {
+        self.edit(name, |it| {
+            (it.is_terminating, it.has_finalizer, it.has_others) = (true, false, false)
+        });
+    }
+
+    pub fn inject(&self, name: &str, fault: Fault) {
+        self.state().faults.insert((name.into(), fault));
+        self.faults_changed.notify_waiters();
+    }
+
+    pub fn heal(&self) {
+        self.state().faults.clear();
+        self.faults_changed.notify_waiters();
+    }
+
+    fn has(&self, name: &str, fault: Fault) -> bool {
+        self.state().faults.contains(&(name.into(), fault))
+    }
+
+    async fn misbehave(
+        &self,
+        duty: Duty,
+        at: usize,
+        name: &str,
+        cancel: CancellationToken,
+    ) -> Result<()> {
+        let has = |fault| at == 0 && self.has(name, fault);
+        let (fails, panics) = match duty {
+            Duty::Run => (Fault::RunFails, Fault::RunPanics),
+            Duty::Clean => (Fault::CleanupFails, Fault::CleanupPanics),
+        };
+        loop {
+            let is_done = match duty {
+                Duty::Run => {
+                    has(Fault::RunReturns) || cancel.is_cancelled() && !has(Fault::WontStop)
+                }
+                Duty::Clean => !has(Fault::CleanupHangs),
+            };
+            if has(panics) {
+                // It unwinds as a panic does, and prints nothing.
+                std::panic::resume_unwind(Box::new("boom"));
+            } else if has(fails) {
+                return Err(Error::new("no luck"));
+            } else if is_done {
+                let latency = self.state().latency;
+                sleep(latency).await;
+                return Ok(());
+            }
+            tokio::select! {
+                () = self.faults_changed.notified() => {}
+                () = cancel.cancelled(), if !cancel.is_cancelled() => {}
+            }
+        }
+    }
+}
+
+impl World for Model {
+    type Object = ();
+
+    async fn call(
+        self: Arc<Self>,
+        duty: Duty,
+        at: usize,
+        seen: Seen<()>,
+        cancel: CancellationToken,
+    ) -> Result<()> {
+        let (name, is_run) = (&seen.name, duty == Duty::Run);
+        let call = (name.clone(), at, seen.uid.clone(), seen.revision, is_run);
+        {
+            let mut state = self.state();
+            state.note(format!("{duty:?} {name} c{at}"));
+            let is_sibling = |it: &(_, _, _, _, _)| {
+                is_run && it.1 != at && (&it.2, it.3, it.4) == (&call.2, call.3, true)
+            };
+            let is_alone = state.live.iter().filter(|it| it.0 == *name).all(is_sibling);
+            state.promise(is_alone, "one live set for a name");
+            let is_clear = state.dirty.get(name).is_none_or(|(uid, _)| *uid == seen.uid);
+            state.promise(is_clear, "a name is reused only after the clean-up");
+            state.promise(
+                !is_run || seen.has_finalizer && !seen.is_terminating,
+                "the finalizer comes first",
+            );
+            if is_run {
+                state.dirty.insert(name.clone(), (seen.uid.clone(), (0..CONTROLLERS).collect()));
+            }
+            state.live.insert(call.clone());
+        }
+        struct Leave<'a, F: FnMut()>(&'a mut F);
+        impl<F: FnMut()> Drop for Leave<'_, F> {
+            fn drop(&mut self) {
+                self.0();
+            }
+        }
+        let mut leave = || _ = self.state().live.remove(&call);
+        let _leave = Leave(&mut leave);
+        self.misbehave(duty, at, name, cancel).await?;
+        self.state().dirty.retain(|dirty, (_, left)| {
+            is_run || dirty != name || (left.remove(&at), !left.is_empty()).1
+        });
+        Ok(())
+    }
+
+    async fn write(&self, write: Write, seen: Seen<()>) -> Written {
+        let (name, latency) = (&seen.name, self.state().latency);
+        if !matches!(write, Write::Status(_)) {
+            self.state().note(format!("{write:?} {name}"));
+        }
+        sleep(latency).await;
+        if self.has(name, Fault::WritesFail) && !matches!(write, Write::Status(_)) {
+            return Written::Failed("denied".into());
+        } else if self
+            .state()
+            .resources
+            .get(name)
+            .is_none_or(|it| it.version.to_string() != seen.version)
+        {
+            return Written::Stale;
+        } else if write == Write::RemoveFinalizer {
+            let mut state = self.state();
+            let is_still =
+                state.live.iter().all(|it| it.0 != *name) && !state.dirty.contains_key(name);
+            state.promise(is_still, "the finalizer goes last");
+        }
+        self.edit(name, |it| match write {
+            Write::Status(report) => it.report = Some(report),
+            write => it.has_finalizer = write == Write::AddFinalizer,
+        });
+        if self.has(name, Fault::AnswersFail) {
+            Written::Failed("timed out".into())
+        } else {
+            Written::Done
+        }
+    }
+
+    async fn announce(&self, _: Report, _: Seen<()>) {}
+
+    fn gauge(&self, name: &str, is_ready: Option<bool>) {
+        match is_ready {
+            Some(is_ready) => self.state().gauges.insert(name.into(), is_ready),
+            None => self.state().gauges.remove(name),
+        };
+    }
+}

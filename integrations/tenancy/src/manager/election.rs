@@ -1,0 +1,151 @@
+//! Leader election on a Lease, by client-go's rules.
+//!
+//! A candidate times a lease from when it saw it change, so the replicas' clocks need not agree. The
+//! leader times it from before it sent its write, and gives up a third early.
+
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
+use kube::Api;
+use kube::api::PostParams;
+use plugin_core::{Error, Printable, Result};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::Settings;
+use crate::code;
+use crate::connection::explain;
+use crate::gate::Gate;
+
+pub(super) struct Candidate {
+    api: Api<Lease>,
+    name: String,
+    identity: String,
+    duration: Duration,
+    /// The last version that another replica held, and when it runs out.
+    rival: Option<(Option<String>, Instant)>,
+}
+
+impl Candidate {
+    pub(super) fn new(client: kube::Client, settings: &Settings, identity: String) -> Self {
+        let api = match &settings.lease_namespace {
+            Some(namespace) => Api::namespaced(client, namespace),
+            None => Api::default_namespaced(client),
+        };
+        let (name, duration) = (settings.name.clone(), settings.lease_duration);
+        Self { api, name, identity, duration, rival: None }
+    }
+
+    /// Waits for the lease, and returns until when this replica may write. `standing_by` is told after
+    /// each failed try whether the Lease could be read.
+    pub(super) async fn acquire(&mut self, standing_by: impl Fn(bool)) -> Instant {
+        loop {
+            match self.claim().await {
+                Ok(Some(deadline)) => return deadline,
+                outcome => standing_by(outcome.is_ok()),
+            }
+            sleep(self.pause()).await;
+        }
+    }
+
+    /// Renews the lease until it is lost, and then closes the gate.
+    pub(super) async fn hold(&mut self, gate: &Gate, mut deadline: Instant) {
+        loop {
+            let renewal = async {
+                sleep(self.pause()).await;
+                self.claim().await
+            };
+            let renewal = tokio::select! {
+                biased;
+                () = gate.closed() => return,
+                renewal = timeout_at(deadline, renewal) => renewal,
+            };
+            match renewal {
+                Ok(Ok(Some(later))) => deadline = later,
+                Ok(Err(_)) => {}
+                Ok(Ok(None)) | Err(_) => return gate.close(),
+            }
+            gate.keep_open_until(deadline);
+        }
+    }
+
+    /// Lets the next replica take over at once. If this fails, the lease runs out.
+    pub(super) async fn resign(&self) {
+        let resign = async {
+            let mut lease = self.api.get(&self.name).await?;
+            let spec = lease.spec.get_or_insert_default();
+            if spec.holder_identity.take().as_ref() == Some(&self.identity) {
+                self.api.replace(&self.name, &PostParams::default(), &lease).await?;
+            }
+            kube::Result::<()>::Ok(())
+        };
+        if !matches!(timeout(self.duration / 3, resign).await, Ok(Ok(()))) {
+            tracing::warn!("can't give up the Lease `{}`; it will run out", self.name);
+        }
+    }
+
+    fn pause(&self) -> Duration {
+        self.duration / 8
+    }
+
+    async fn claim(&mut self) -> Result<Option<Instant>> {
+        let silent = || Error::coded(code::UNAVAILABLE, "the API server gave no answer");
+        let outcome = timeout(self.duration / 3, self.try_claim()).await;
+        match outcome.map_err(|_| silent()).and_then(|outcome| outcome.map_err(explain)) {
+            Err(error) if error.code() == Some(code::ALREADY_EXISTS) => Ok(None),
+            Err(error) => {
+                let why = Printable(format!("{error:#}"));
+                tracing::warn!("can't take or renew the Lease `{}`: {why}", self.name);
+                Err(error)
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn try_claim(&mut self) -> kube::Result<Option<Instant>> {
+        let found = self.api.get_opt(&self.name).await?;
+        if self.is_rivals(found.as_ref(), Instant::now()) {
+            return Ok(None);
+        }
+        let (exists, mut lease) = (found.is_some(), found.unwrap_or_default());
+        lease.metadata.name = Some(self.name.clone());
+        self.sign(lease.spec.get_or_insert_default());
+        let (sent, params) = (Instant::now(), PostParams::default());
+        match exists {
+            true => self.api.replace(&self.name, &params, &lease).await?,
+            false => self.api.create(&params, &lease).await?,
+        };
+        self.rival = None;
+        Ok(Some(sent + self.duration * 2 / 3))
+    }
+
+    fn is_rivals(&mut self, lease: Option<&Lease>, now: Instant) -> bool {
+        let version = lease.and_then(|lease| lease.metadata.resource_version.clone());
+        let duration = match lease.map(|lease| lease.spec.clone().unwrap_or_default()) {
+            Some(LeaseSpec { holder_identity: Some(holder), lease_duration_seconds, .. })
+                if !holder.is_empty() && holder != self.identity =>
+            {
+                let seconds = lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
+                seconds.map_or(self.duration, Duration::from_secs)
+            }
+            // Deleting a Lease does not tell its holder.
+            None if self.rival.is_some() => self.duration,
+            _ => return false,
+        };
+        let unchanged = self.rival.take().filter(|(seen, _)| *seen == version);
+        now < self.rival.insert(unchanged.unwrap_or((version, now + duration))).1
+    }
+
+    fn sign(&self, spec: &mut LeaseSpec) {
+        let now = Some(MicroTime(Timestamp::now()));
+        if spec.holder_identity.as_ref() != Some(&self.identity) {
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time.clone_from(&now);
+            spec.lease_transitions =
+                Some(spec.lease_transitions.map_or(0, |n| n.saturating_add(1)));
+        }
+        spec.renew_time = now;
+        spec.lease_duration_seconds = self.duration.as_secs().try_into().ok();
+    }
+}

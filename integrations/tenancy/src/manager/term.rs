@@ -1,0 +1,218 @@
+//! One spell as leader: the lifecycle, joined to the API server.
+
+use std::collections::HashSet;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use futures_util::StreamExt;
+use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
+use kube::core::Request;
+use kube::runtime::watcher::Event;
+use kube::{Api, Resource, ResourceExt};
+use plugin_core::{Error, Result};
+use serde::de::IgnoredAny;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::settings::is_label_value;
+use super::{Process, Settings, record};
+use crate::connection::Connection;
+use crate::gate::Gate;
+use crate::lifecycle::{Duty, Report, Seen, Supervisor, World, Write, Written};
+use crate::metrics::count;
+use crate::view::{Caches, watch};
+use crate::{Controller, Tenant, code};
+
+/// The manager's own requests in flight. They are apart from the controllers', which so can't hold
+/// up a deletion.
+const OWN_REQUESTS: usize = 16;
+
+/// Each term lists everything afresh, so its caches hold all that the last leader wrote.
+pub(crate) struct Term {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) caches: Caches,
+    pub(crate) for_controllers: Connection,
+    for_manager: Connection,
+    process: Arc<Process>,
+}
+
+impl Term {
+    /// Runs the tenants until `end`, and returns those that then did not stop in time.
+    pub(super) async fn serve(
+        process: &Arc<Process>,
+        gate: &Arc<Gate>,
+        end: impl Future<Output = ()>,
+    ) -> Vec<String> {
+        let Process { client, settings, metrics, plan, .. } = &**process;
+        let connect = |slots, by| {
+            Connection::new(client.clone(), Arc::clone(gate), slots, Arc::clone(metrics), by)
+        };
+        let term = Arc::new(Self {
+            settings: Arc::clone(settings),
+            caches: Caches::new(client.clone(), settings.label.clone(), Arc::clone(metrics)),
+            for_controllers: connect(settings.concurrency, "controllers"),
+            for_manager: connect(OWN_REQUESTS, "manager"),
+            process: Arc::clone(process),
+        });
+        let mut supervisor = Supervisor::new(Arc::clone(&term), Arc::clone(plan));
+        metrics.leader.set(1);
+        tokio::select! {
+            biased;
+            () = end => {}
+            () = term.follow(&mut supervisor) => {}
+        }
+        metrics.is_ready.store(false, Ordering::Relaxed);
+        let stuck = supervisor.close().await;
+        term.caches.stop();
+        metrics.leader.set(0);
+        stuck
+    }
+
+    /// Tenants are read untyped, so that one with a malformed spec fails alone.
+    async fn follow(&self, supervisor: &mut Supervisor<Self>) {
+        let (Process { client, metrics, .. }, resource) = (&*self.process, &self.settings.resource);
+        let api = Api::<DynamicObject>::all_with(client.clone(), resource);
+        let mut events = pin!(watch(api, resource.plural.clone(), Arc::clone(metrics)));
+        let mut unlisted = HashSet::new();
+        loop {
+            let event = tokio::select! {
+                () = supervisor.sweep() => continue,
+                Some(event) = events.next() => event,
+            };
+            match event {
+                Ok(Event::Init) => unlisted = supervisor.names().cloned().collect(),
+                Ok(Event::InitApply(object) | Event::Apply(object)) => {
+                    let seen = Arc::new(record::sighting(object, &self.settings));
+                    unlisted.remove(&seen.name);
+                    supervisor.see(&seen.name.clone(), Some(seen));
+                }
+                Ok(Event::InitDone) => {
+                    unlisted.drain().for_each(|name| supervisor.see(&name, None));
+                    metrics.is_ready.store(true, Ordering::Relaxed);
+                }
+                Ok(Event::Delete(object)) => supervisor.see(&object.name_any(), None),
+                Err(error) if error.code() == Some(code::NOT_FOUND) => {
+                    tracing::warn!("install the CRD `{}.{}`", resource.plural, resource.group);
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Logs a message, and makes it an Event. An Event that can't be written is not tried again.
+    pub(crate) async fn record(
+        &self,
+        tenant: &Seen<DynamicObject>,
+        is_warning: bool,
+        reason: &str,
+        note: &str,
+    ) {
+        match is_warning {
+            true => tracing::warn!(reason, "{}", record::message(note)),
+            false => tracing::info!(reason, "{}", record::message(note)),
+        }
+        let event = record::event(
+            tenant,
+            (is_warning, reason, note),
+            &self.settings,
+            &self.process.identity,
+        );
+        // That is where the Events of cluster-scoped objects go.
+        let events = Request::new("/apis/events.k8s.io/v1/namespaces/default/events");
+        if let Err(error) =
+            self.send(events.create(&PostParams::default(), event.to_string().into())).await
+        {
+            tracing::warn!("can't record an Event: {error:#}");
+        }
+    }
+
+    async fn send(
+        &self,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<()> {
+        let (request, never) = (request.map_err(Error::wrap)?, CancellationToken::new());
+        self.for_manager.send::<IgnoredAny>(request, &never).await.map(drop)
+    }
+}
+
+impl World for Term {
+    type Object = DynamicObject;
+
+    async fn call(
+        self: Arc<Self>,
+        duty: Duty,
+        controller: usize,
+        seen: Seen<DynamicObject>,
+        cancel: CancellationToken,
+    ) -> Result<()> {
+        let Process { plan, plugins, metrics, .. } = &*self.process;
+        let (name, (entry, config)) = (&plan.controllers[controller], &plugins[controller]);
+        if !is_label_value(&seen.name) {
+            let fault =
+                "the tenant's name can't be a label's value; use one of at most 63 characters";
+            return if duty == Duty::Run { Err(Error::new(fault)) } else { Ok(()) };
+        }
+        let work = async |tenant: Tenant| {
+            let instance = entry.load_with::<dyn Controller>(config)?;
+            if duty == Duty::Clean {
+                tracing::info!("cleaning up");
+                return instance.cleanup(&tenant).await;
+            }
+            tracing::info!("starting");
+            count(&metrics.starts, "controller", name);
+            instance.run(&tenant).await
+        };
+        let call = async {
+            let result = Tenant::lend(Arc::clone(&self), seen, cancel.child_token(), work).await;
+            match &result {
+                Err(error) if !cancel.is_cancelled() => {
+                    count(&metrics.failures, "controller", name);
+                    tracing::warn!("failed: {}", record::message(&format!("{error:#}")));
+                }
+                _ if duty == Duty::Run => tracing::info!("stopped"),
+                _ => {}
+            }
+            result
+        };
+        call.instrument(tracing::error_span!("controller", controller = name)).await
+    }
+
+    async fn write(&self, write: Write, tenant: Seen<DynamicObject>) -> Written {
+        let Settings { resource, name, finalizer, .. } = &*self.settings;
+        let kind = Request::new(DynamicObject::url_path(resource, None));
+        let params = PatchParams { field_manager: Some(name.clone()), ..PatchParams::default() };
+        let patch = Patch::Merge(record::patch(&write, &tenant.object, &self.settings));
+        let request = match write {
+            Write::Status(_) => kind.patch_subresource("status", &tenant.name, &params, &patch),
+            _ => kind.patch(&tenant.name, &params, &patch),
+        };
+        let Err(error) = self.send(request).await else { return Written::Done };
+        match (error.code(), write) {
+            // A kind with no status subresource has its Events alone.
+            (Some(code::NOT_FOUND), Write::Status(_)) => Written::Done,
+            (Some(code::CONFLICT | code::NOT_FOUND), _) => Written::Stale,
+            (_, Write::Status(_)) => {
+                tracing::warn!("can't write the status: {error:#}");
+                Written::Failed(error.to_string())
+            }
+            (_, write) => {
+                let verb = if write == Write::AddFinalizer { "add" } else { "remove" };
+                Written::Failed(format!("can't {verb} the finalizer `{finalizer}`: {error:#}"))
+            }
+        }
+    }
+
+    async fn announce(&self, report: Report, tenant: Seen<DynamicObject>) {
+        let Report { reason, message, .. } = report;
+        self.record(&tenant, reason.is_warning(), &reason.name(), &message).await;
+    }
+
+    fn gauge(&self, name: &str, is_ready: Option<bool>) {
+        let (tenants, labels) = (&self.process.metrics.tenants, [("tenant", name.to_owned())]);
+        match is_ready {
+            Some(is_ready) => _ = tenants.get_or_create(&labels).set(is_ready.into()),
+            None => _ = tenants.remove(&labels),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! What views and clients need to know of any object.
+
+use std::fmt::{self, Debug};
+
+use kube::Resource;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// A typed Kubernetes object. Each type of `k8s-openapi`, and each derived custom resource, is one.
+pub trait Object:
+    Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+impl<K> Object for K where
+    K: Resource<DynamicType = ()>
+        + Clone
+        + Debug
+        + Serialize
+        + DeserializeOwned
+        + Send
+        + Sync
+        + 'static
+{
+}
+
+/// The tenant that the object's label names.
+pub(crate) fn owner<'a>(object: &'a impl Resource, label: &str) -> Option<&'a str> {
+    object.meta().labels.as_ref()?.get(label).map(String::as_str)
+}
+
+/// Where an object is, within its kind.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Address {
+    pub(crate) namespace: Option<Box<str>>,
+    pub(crate) name: Box<str>,
+}
+
+impl Address {
+    pub(crate) fn new(namespace: Option<&str>, name: &str) -> Self {
+        Self { namespace: namespace.map(Into::into), name: name.into() }
+    }
+
+    pub(crate) fn of(object: &impl Resource) -> Self {
+        let meta = object.meta();
+        Self::new(meta.namespace.as_deref(), meta.name.as_deref().unwrap_or_default())
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{namespace}/{}", self.name),
+            None => f.write_str(&self.name),
+        }
+    }
+}

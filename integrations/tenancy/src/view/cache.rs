@@ -1,0 +1,142 @@
+//! All tenants' objects of one kind, and who is to hear of a change.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::Waker;
+
+use kube::Resource;
+use plugin_core::Result;
+use tokio::sync::watch;
+
+use crate::object::{Address, owner};
+
+/// The changed addresses that an unread view keeps. Past this, it compares all its objects instead.
+pub(super) const BACKLOG: usize = 1024;
+
+/// A tenant's name, or nothing for the unlabelled objects.
+pub(super) type Owner = Option<Arc<str>>;
+
+/// What a view has yet to look at. It holds no objects, so the watch never waits for a view.
+#[derive(Debug, Default)]
+pub(super) struct Inbox {
+    pub(super) changed: BTreeSet<Address>,
+    pub(super) has_overflowed: bool,
+    pub(super) waker: Option<Waker>,
+}
+
+impl Inbox {
+    fn post(&mut self, address: &Address) {
+        if self.changed.len() == BACKLOG {
+            (self.changed, self.has_overflowed) = (BTreeSet::new(), true);
+        } else if !self.has_overflowed {
+            self.changed.insert(address.clone());
+        }
+        if let Some(waker) = self.waker.take() {
+            waker.wake();
+        }
+    }
+}
+
+/// One owner's share. An event costs as much as that owner has views, however many tenants there are.
+#[derive(Default)]
+struct Share {
+    addresses: BTreeSet<Address>,
+    inboxes: Vec<Arc<Mutex<Inbox>>>,
+}
+
+pub(super) struct Objects<K> {
+    label: String,
+    all: HashMap<Address, Arc<K>>,
+    shares: HashMap<Owner, Share>,
+}
+
+impl<K: Resource> Objects<K> {
+    pub(super) fn get(&self, address: &Address) -> Option<&Arc<K>> {
+        self.all.get(address)
+    }
+
+    pub(super) fn get_of(&self, owners: &[Owner], address: &Address) -> Option<Arc<K>> {
+        let object = self.get(address)?;
+        let owner = owner(&**object, &self.label);
+        owners.iter().any(|wanted| wanted.as_deref() == owner).then(|| Arc::clone(object))
+    }
+
+    pub(super) fn addresses_of(&self, owners: &[Owner]) -> impl Iterator<Item = &Address> {
+        owners.iter().filter_map(|owner| self.shares.get(owner)).flat_map(|share| &share.addresses)
+    }
+
+    pub(super) fn subscribe(&mut self, owner: &Owner, inbox: &Arc<Mutex<Inbox>>) {
+        self.edit_share(owner.clone(), |share| share.inboxes.push(Arc::clone(inbox)));
+    }
+
+    pub(super) fn unsubscribe(&mut self, owner: &Owner, inbox: &Arc<Mutex<Inbox>>) {
+        self.edit_share(owner.clone(), |share| share.inboxes.retain(|it| !Arc::ptr_eq(it, inbox)));
+    }
+
+    /// Stores an object, or its absence.
+    pub(super) fn set(&mut self, address: Address, new: Option<K>) {
+        let new = new.map(Arc::new);
+        let old = match &new {
+            Some(new) => self.all.insert(address.clone(), Arc::clone(new)),
+            None => self.all.remove(&address),
+        };
+        let owner = |object: Arc<K>| owner(&*object, &self.label).map(Arc::from);
+        let (from, to) = (old.map(owner), new.map(owner));
+        let from = from.filter(|from| Some(from) != to.as_ref());
+        for (owner, has_it) in [(from, false), (to, true)] {
+            let Some(owner) = owner else { continue };
+            self.edit_share(owner, |share| {
+                share.inboxes.iter().for_each(|inbox| inbox.lock().unwrap().post(&address));
+                match has_it {
+                    true => share.addresses.insert(address.clone()),
+                    false => share.addresses.remove(&address),
+                };
+            });
+        }
+    }
+
+    /// Takes a fresh list. The API server sends no event for what vanished before it.
+    pub(super) fn relist(&mut self, listed: HashMap<Address, K>) {
+        let vanished = self.all.keys().filter(|address| !listed.contains_key(address));
+        for address in vanished.cloned().collect::<Vec<_>>() {
+            self.set(address, None);
+        }
+        for (address, object) in listed {
+            let version = &object.meta().resource_version;
+            if self.get(&address).is_none_or(|old| old.meta().resource_version != *version) {
+                self.set(address, Some(object));
+            }
+        }
+    }
+
+    fn edit_share(&mut self, owner: Owner, edit: impl FnOnce(&mut Share)) {
+        let share = self.shares.entry(owner.clone()).or_default();
+        edit(share);
+        if share.addresses.is_empty() && share.inboxes.is_empty() {
+            self.shares.remove(&owner);
+        }
+    }
+
+    #[cfg(test)]
+    pub(super) fn shares(&self) -> usize {
+        self.shares.len()
+    }
+}
+
+pub(crate) struct Cache<K> {
+    objects: Mutex<Objects<K>>,
+    /// Nothing until the first list is tried, then its error, then success for good.
+    pub(super) listed: watch::Sender<Option<Result<()>>>,
+}
+
+impl<K> Cache<K> {
+    pub(super) fn new(label: &str) -> Self {
+        let objects = Objects { label: label.into(), all: HashMap::new(), shares: HashMap::new() };
+        Self { objects: Mutex::new(objects), listed: watch::Sender::new(None) }
+    }
+
+    /// No plugin code runs under this lock, so no tenant can hold or poison it.
+    pub(super) fn lock(&self) -> MutexGuard<'_, Objects<K>> {
+        self.objects.lock().unwrap()
+    }
+}

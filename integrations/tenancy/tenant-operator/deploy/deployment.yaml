@@ -1,0 +1,30 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: tenant-operator
+  namespace: tenant-operator
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: tenant-operator}
+  template:
+    metadata:
+      labels: {app: tenant-operator}
+    spec:
+      serviceAccountName: tenant-operator
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
+      containers:
+        - name: operator
+          # No image is published. Use one of yours whose entry point is the binary.
+          image: tenant-operator
+          args: [run, --leader-elect, --impersonate, "--listen=0.0.0.0:8080"]
+          ports:
+            - {name: http, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
