@@ -38,6 +38,11 @@ impl Builtin {
         &self.0
     }
 
+    /// The plugin's name.
+    pub fn name(&self) -> &'static str {
+        self.0.name()
+    }
+
     /// What the plugin declares.
     pub fn spec(&self) -> Spec {
         self.0.spec()

@@ -150,6 +150,11 @@ impl Export {
         }
     }
 
+    /// The plugin's name.
+    pub fn name(&self) -> &'static str {
+        self.plugin.name
+    }
+
     /// What the plugin declares.
     pub fn spec(&self) -> Spec {
         Spec::of_export(self)

@@ -75,6 +75,12 @@ impl Registry {
         self.0.index.get(key)
     }
 
+    /// As [`get`](Self::get), for a key that is parsed already.
+    #[inline]
+    pub fn get_key(&self, key: &Key) -> Option<&Entry> {
+        self.0.index.get_key(key)
+    }
+
     /// The plugin that [`load`](Self::load) would open.
     ///
     /// # Errors

@@ -85,15 +85,16 @@ impl<T: Candidate> Index<T> {
         }
     }
 
+    /// As [`get`](Self::get), for a key that is parsed already. It allocates nothing.
+    pub fn get_key(&self, key: &Key) -> Option<&T> {
+        self.choose(key.name(), |plugin| allows(key, plugin)).ok().map(|at| &self.plugins[at])
+    }
+
     fn decide(&self, key: &str) -> Option<&T> {
-        let choice = match self.choose(key, |_| true) {
-            Err(Miss::None) => {
-                let key = self.key(key, Name::MAX_LEN).ok()?;
-                self.choose(key.name(), |plugin| allows(&key, plugin))
-            }
-            choice => choice,
-        };
-        choice.ok().map(|at| &self.plugins[at])
+        match self.choose(key, |_| true) {
+            Err(Miss::None) => self.get_key(&self.key(key, Name::MAX_LEN).ok()?),
+            choice => choice.ok().map(|at| &self.plugins[at]),
+        }
     }
 
     /// Reads `text` as a key of at most `max_len` bytes, unless it is a listed name as it stands.

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use crate::object::{Address, owner};
+use crate::object::{Address, Mark};
 use crate::tenant::Run;
 use crate::{Object, code};
 
@@ -45,7 +45,8 @@ impl Client {
         Self { run, takes_unlabelled: false }
     }
 
-    /// Also reads and changes objects that have no tenant's label, as a supervisor does.
+    /// Also reads and changes objects that have no tenant's label, as a supervisor does. It may give
+    /// such an object its own tenant's label.
     #[must_use]
     pub fn unlabelled(self) -> Self {
         Self { takes_unlabelled: true, ..self }
@@ -70,11 +71,16 @@ impl Client {
     /// Lists the tenant's objects in all namespaces. The API server goes through every tenant's to
     /// answer, so prefer a [view](crate::Tenant::view).
     pub async fn list<K: Object>(&self) -> Result<Vec<K>> {
-        let (label, name) = (self.label(), self.run.name());
-        let unlabelled = self.takes_unlabelled.then(|| format!("!{label}"));
+        let (name, all) = (self.run.name(), ListParams::default);
+        let selections = match self.mark::<K>() {
+            Mark::Name => vec![all().fields(&format!("metadata.name={name}"))],
+            Mark::Label(label) => {
+                let unlabelled = self.takes_unlabelled.then(|| all().labels(&format!("!{label}")));
+                [all().labels(&format!("{label}={name}"))].into_iter().chain(unlabelled).collect()
+            }
+        };
         let mut objects = Vec::new();
-        for selector in [format!("{label}={name}")].into_iter().chain(unlabelled) {
-            let params = ListParams::default().labels(&selector);
+        for params in selections {
             let list = self.send::<K, ObjectList<K>>(None, |kind| kind.list(&params)).await;
             let context = || format!("can't list {}", K::plural(&()));
             objects.extend(list.map_err(|error| error.context(context()))?);
@@ -169,18 +175,19 @@ impl Client {
         } else if real.meta().resource_version != *version {
             Err(Error::coded(code::CONFLICT, "it has changed since it was read"))
         } else {
-            Ok((address, owner(&*real, self.label()).map(|_| self.run.name())))
+            Ok((address, self.mark::<K>().owner(&*real).map(|_| self.run.name())))
         }
     }
 
     /// Gives the object the label of `owner`, and refuses one that names another tenant.
     fn keep_label<K: Object>(&self, object: &mut K, owner: Option<&str>) -> Result<()> {
-        if let Some(other) =
-            self::owner(object, self.label()).filter(|name| *name != self.run.name())
-        {
-            return Err(self.foreign(format!("its label would give it to the tenant `{other}`")));
+        let mark = self.mark::<K>();
+        if let Some(other) = mark.owner(object).filter(|name| *name != self.run.name()) {
+            return Err(self.foreign(format!("it would belong to the tenant `{other}`")));
         }
-        object.labels_mut().extend(owner.map(|name| (self.label().into(), name.into())));
+        if let (Mark::Label(label), Some(owner)) = (mark, owner) {
+            object.labels_mut().insert(label.to_string(), owner.into());
+        }
         Ok(())
     }
 
@@ -214,8 +221,12 @@ impl Client {
         self.run.send(build(kind).map_err(invalid)?).await
     }
 
-    fn may_have(&self, object: &impl Resource) -> bool {
-        owner(object, self.label()).map_or(self.takes_unlabelled, |name| name == self.run.name())
+    fn mark<K: Object>(&self) -> Mark {
+        self.run.term.settings.mark::<K>()
+    }
+
+    fn may_have<K: Object>(&self, object: &K) -> bool {
+        self.mark::<K>().owner(object).map_or(self.takes_unlabelled, |name| name == self.run.name())
     }
 
     fn foreign(&self, why: String) -> Error {

@@ -57,7 +57,7 @@ impl Connection {
         Self { client, gate, slots: Arc::new(Semaphore::new(slots)), metrics, by }
     }
 
-    /// Sends a request. A write is dropped once the gate closes or `revoked` fires, even one that
+    /// Sends a request. It is dropped once the gate closes or `revoked` fires, even one that
     /// is waiting for its turn, a connection or a retry.
     pub(crate) async fn send<T: DeserializeOwned>(
         &self,
@@ -79,11 +79,15 @@ impl Connection {
         tokio::select! {
             biased;
             () = revoked.cancelled() => Err(self.refuse(code::FENCED, "its controller has stopped")),
-            () = self.gate.closed(), if is_write => {
+            () = self.gate.closed() => {
                 Err(self.refuse(code::FENCED, "this replica no longer leads"))
             }
             reply = exchange => reply,
         }
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.gate.is_open()
     }
 
     pub(crate) fn refuse(&self, code: &'static str, why: impl std::fmt::Display) -> Error {

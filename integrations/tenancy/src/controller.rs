@@ -17,7 +17,8 @@ pub trait Controller {
     /// Undoes the controller's work for a deleted tenant, once all its controllers have stopped.
     ///
     /// It is tried until it succeeds, and the finalizer stays until then. It may be called again
-    /// after a success, or in a process where `run` never was.
+    /// after a success, or in a process where `run` never was. A view may not have `run`'s last writes yet,
+    /// so find what to undo with [`Client::list`](crate::Client::list) or `get`.
     async fn cleanup(&self, _tenant: &Tenant) -> Result<()> {
         Ok(())
     }

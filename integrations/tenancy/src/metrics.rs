@@ -42,7 +42,7 @@ impl Metrics {
         all.register("writes", "Writes sent, apart from the Lease's", self.writes.clone());
         all.register(
             "refusals",
-            "Writes that were refused before they were sent",
+            "Requests that this process refused",
             self.refusals.clone(),
         );
         let mut text = String::new();

@@ -1,6 +1,7 @@
 //! What views and clients need to know of any object.
 
 use std::fmt::{self, Debug};
+use std::sync::Arc;
 
 use kube::Resource;
 use serde::Serialize;
@@ -24,9 +25,21 @@ impl<K> Object for K where
 {
 }
 
-/// The tenant that the object's label names.
-pub(crate) fn owner<'a>(object: &'a impl Resource, label: &str) -> Option<&'a str> {
-    object.meta().labels.as_ref()?.get(label).map(String::as_str)
+/// What says whose an object is.
+#[derive(Clone, Debug)]
+pub(crate) enum Mark {
+    Label(Arc<str>),
+    /// A tenant's resource is that tenant's, and so never counts as unlabelled.
+    Name,
+}
+
+impl Mark {
+    pub(crate) fn owner<'a>(&self, object: &'a impl Resource) -> Option<&'a str> {
+        match self {
+            Self::Label(key) => object.meta().labels.as_ref()?.get(&**key).map(String::as_str),
+            Self::Name => Some(object.meta().name.as_deref().unwrap_or_default()),
+        }
+    }
 }
 
 /// Where an object is, within its kind.

@@ -1,7 +1,7 @@
 //! What a controller is given.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use http::{HeaderMap, Request};
 use kube::api::DynamicObject;
@@ -16,18 +16,18 @@ use crate::lifecycle::{Seen, caught};
 use crate::manager::Term;
 use crate::{Client, Object, ViewBuilder};
 
-/// The requests that one controller may have in flight, so that it can't take every tenant's turn.
-const REQUESTS: usize = 4;
-
 /// One call of one controller for one tenant.
 pub(crate) struct Run {
     pub(crate) term: Arc<Term>,
     pub(crate) cancel: CancellationToken,
     seen: Seen<DynamicObject>,
     identity: HeaderMap,
-    slots: Semaphore,
+    /// Shared by all the tenant's controllers.
+    slots: Arc<Semaphore>,
     tasks: TaskTracker,
     failure: OnceLock<Error>,
+    failed: CancellationToken,
+    last_warning: Mutex<String>,
     /// Fires when the call is over. A handle that was leaked to some other task is then useless.
     revoked: CancellationToken,
 }
@@ -49,6 +49,7 @@ impl Run {
     fn fail(&self, result: Result<()>) {
         if let Err(error) = result {
             self.failure.get_or_init(|| error);
+            self.failed.cancel();
             self.cancel.cancel();
         }
     }
@@ -75,17 +76,33 @@ impl Tenant {
         let identity = term.settings.identity.as_ref().map(|of| of(&seen.name).headers());
         let run = Arc::new(Run {
             identity: identity.transpose()?.unwrap_or_default(),
+            slots: term.slots_of(&seen.name),
             term,
             cancel,
             seen,
-            slots: Semaphore::new(REQUESTS),
+            failed: CancellationToken::new(),
+            last_warning: Mutex::default(),
             tasks: TaskTracker::new(),
             failure: OnceLock::new(),
             revoked: CancellationToken::new(),
         });
-        let _revoke = run.revoked.drop_guard_ref();
-        run.fail(caught(work(Self(Arc::clone(&run)))).await);
-        run.cancel.cancel();
+        // Whatever still waits for the cancellation then ends too.
+        let _guards = (run.revoked.drop_guard_ref(), run.cancel.drop_guard_ref());
+        let whole = async {
+            run.fail(caught(work(Self(Arc::clone(&run)))).await);
+            run.tasks.close();
+            run.tasks.wait().await;
+        };
+        // What is left of a failed controller must not keep it from starting again.
+        let abandoned = async {
+            run.failed.cancelled().await;
+            tokio::time::sleep(run.term.settings.timing.stop).await;
+        };
+        tokio::select! {
+            () = whole => {}
+            () = abandoned => {}
+        }
+        run.revoked.cancel();
         run.tasks.close();
         run.tasks.wait().await;
         run.failure.get().cloned().map_or(Ok(()), Err)
@@ -127,13 +144,14 @@ impl Tenant {
         self.0.cancel.clone().cancelled_owned()
     }
 
-    /// Whether the controller is to stop.
+    /// Whether the controller is to stop. It checks the Lease by the clock, so ask just before work that no
+    /// [`Client`] guards.
     pub fn is_cancelled(&self) -> bool {
-        self.0.cancel.is_cancelled()
+        self.0.cancel.is_cancelled() || !self.0.term.for_controllers.is_open()
     }
 
     /// Starts a task that is part of the controller: it has not stopped until the task has ended, and
-    /// it fails if the task does.
+    /// it fails if the task does. After a failure, what has not stopped in time is dropped.
     pub fn spawn(&self, task: impl Future<Output = Result<()>> + Send + 'static) {
         let run = Arc::clone(&self.0);
         let watched = async move {
@@ -145,8 +163,13 @@ impl Tenant {
     }
 
     /// Logs a warning, and records it as an Event of the tenant's resource. `reason` is one word in
-    /// upper camel case.
+    /// upper camel case. A repeat of the last warning is dropped.
     pub async fn warn(&self, reason: &str, message: &str) {
-        Box::pin(self.0.term.record(&self.0.seen, true, reason, message)).await;
+        let (run, warning) = (&self.0, format!("{reason} {message}"));
+        if std::mem::replace(&mut *run.last_warning.lock().unwrap(), warning.clone()) != warning {
+            let _slot = run.slots.acquire().await;
+            let route = (&run.term.for_controllers, &run.revoked);
+            Box::pin(run.term.record(route, &run.seen, (true, reason, message))).await;
+        }
     }
 }

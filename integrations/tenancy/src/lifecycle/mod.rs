@@ -79,6 +79,8 @@ pub(crate) enum Write {
 #[derive(Debug)]
 pub(crate) enum Written {
     Done,
+    /// It changed nothing, and there is no need to try again.
+    Needless,
     /// The resource has moved on, or is gone.
     Stale,
     Failed(String),

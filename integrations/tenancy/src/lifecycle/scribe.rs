@@ -81,6 +81,7 @@ impl Scribe {
         let Some((write, version)) = self.in_flight.take() else { return };
         let is_status = matches!(write, Write::Status(_));
         let backoff = if is_status { &mut self.status } else { &mut self.finalizer };
+        let awaits_event = !matches!(outcome, Written::Needless);
         match outcome {
             Written::Failed(error) => {
                 // It may have been made all the same.
@@ -88,13 +89,13 @@ impl Scribe {
                 return backoff.fail(error, now, timing);
             }
             Written::Stale => {}
-            Written::Done => {
+            Written::Done | Written::Needless => {
                 *backoff = Backoff::default();
                 if let Write::Status(report) = write {
                     self.reported = Some(report);
                 }
             }
         }
-        self.spent = Some((version, now + EVENT_PATIENCE));
+        self.spent = awaits_event.then(|| (version, now + EVENT_PATIENCE));
     }
 }

@@ -20,6 +20,8 @@ pub(super) struct Seat<O> {
     /// The UID of the last tenant that was cleaned up.
     cleaned: Option<String>,
     scribe: Option<Scribe>,
+    /// What was last said of a set whose resource is gone.
+    orphan: Option<Reason>,
     is_closing: bool,
 }
 
@@ -27,7 +29,7 @@ const CLEANED: &str = "the controllers have stopped and cleaned up";
 
 impl<O> Seat<O> {
     pub(super) fn new(plan: Arc<Plan>) -> Self {
-        Self { plan, latest: None, set: None, cleaned: None, scribe: None, is_closing: false }
+        Self { plan, latest: None, set: None, cleaned: None, scribe: None, orphan: None, is_closing: false }
     }
 
     pub(super) fn see(&mut self, latest: Option<Seen<O>>) {
@@ -97,6 +99,12 @@ impl<O> Seat<O> {
             _ => Goal::End,
         };
         set.advance(goal, moment, steps);
+        let is_orphan = self.latest.is_none() && !self.is_closing;
+        let state = is_orphan.then(|| set.state(moment, &self.plan)).flatten();
+        let last = std::mem::replace(&mut self.orphan, state.as_ref().map(|(reason, _)| *reason));
+        if let Some(state) = state.filter(|_| last != self.orphan) {
+            steps.push(Step::Announce(report(&set.tenant, state), Seen::clone(&set.tenant)));
+        }
     }
 
     /// Returns whether the tenant is running.

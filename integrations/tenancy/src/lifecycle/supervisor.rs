@@ -39,8 +39,10 @@ pub(crate) trait World: Send + Sync + 'static {
         tenant: Seen<Self::Object>,
     ) -> impl Future<Output = ()> + Send;
 
-    /// Sets a tenant's gauge, or drops it.
-    fn gauge(&self, name: &str, is_ready: Option<bool>);
+    fn gauge(&self, name: &str, is_ready: bool);
+
+    /// Drops whatever is kept for a name.
+    fn forget(&self, name: &str);
 }
 
 /// Turns a panic into an error.
@@ -140,10 +142,10 @@ async fn occupy<W: World>(
             start(&world, step, &mut jobs, &mut cancel);
         }
         if seat.is_over() && (is_closing || jobs.is_empty()) {
-            world.gauge(&name, None);
+            world.forget(&name);
             return name;
         } else if gauge.replace(turn.is_ready) != Some(turn.is_ready) {
-            world.gauge(&name, gauge);
+            world.gauge(&name, turn.is_ready);
         }
         tokio::select! {
             biased;

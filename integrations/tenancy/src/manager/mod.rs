@@ -22,7 +22,7 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::process::Process;
-use self::settings::Settings;
+pub(crate) use self::settings::Settings;
 pub(crate) use self::term::Term;
 use crate::lifecycle::Plan;
 use crate::metrics::Metrics;
@@ -68,7 +68,7 @@ impl Manager {
 
     /// The label that names an object's tenant, in place of `tenancy.gke.io/provider-config`.
     pub fn label(mut self, key: impl Into<String>) -> Self {
-        self.settings.label = key.into();
+        self.settings.label = key.into().into();
         self
     }
 

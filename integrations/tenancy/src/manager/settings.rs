@@ -1,12 +1,14 @@
 //! What a [`Manager`](super::Manager) was told, and whether the API server would take it.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use kube::api::ApiResource;
 use plugin_core::{Error, Result};
 
-use crate::Identity;
+use crate::object::Mark;
+use crate::{Identity, Object};
 use crate::lifecycle::Timing;
 
 type Identify = dyn Fn(&str) -> Identity + Send + Sync;
@@ -15,7 +17,7 @@ pub(crate) struct Settings {
     pub(crate) name: String,
     pub(crate) resource: ApiResource,
     pub(crate) finalizer: String,
-    pub(crate) label: String,
+    pub(crate) label: Arc<str>,
     pub(crate) condition: String,
     pub(crate) identity: Option<Box<Identify>>,
     pub(crate) timing: Timing,
@@ -44,6 +46,11 @@ impl Settings {
             lease_namespace: None,
             lease_duration: Duration::from_secs(15),
         }
+    }
+
+    pub(crate) fn mark<K: Object>(&self) -> Mark {
+        let is_tenant = K::kind(&()) == self.resource.kind && K::group(&()) == self.resource.group;
+        if is_tenant { Mark::Name } else { Mark::Label(Arc::clone(&self.label)) }
     }
 
     pub(super) fn check(&self) -> Result<()> {

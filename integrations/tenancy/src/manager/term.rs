@@ -1,8 +1,8 @@
 //! One spell as leader: the lifecycle, joined to the API server.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::sync::atomic::Ordering;
 
 use futures_util::StreamExt;
@@ -12,6 +12,7 @@ use kube::runtime::watcher::Event;
 use kube::{Api, Resource, ResourceExt};
 use plugin_core::{Error, Result};
 use serde::de::IgnoredAny;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -28,12 +29,16 @@ use crate::{Controller, Tenant, code};
 /// up a deletion.
 const OWN_REQUESTS: usize = 16;
 
+/// One tenant's requests in flight, so that it can't take every tenant's turn.
+const TENANT_REQUESTS: usize = 4;
+
 /// Each term lists everything afresh, so its caches hold all that the last leader wrote.
 pub(crate) struct Term {
     pub(crate) settings: Arc<Settings>,
     pub(crate) caches: Caches,
     pub(crate) for_controllers: Connection,
     for_manager: Connection,
+    slots: Mutex<HashMap<String, Arc<Semaphore>>>,
     process: Arc<Process>,
 }
 
@@ -50,9 +55,10 @@ impl Term {
         };
         let term = Arc::new(Self {
             settings: Arc::clone(settings),
-            caches: Caches::new(client.clone(), settings.label.clone(), Arc::clone(metrics)),
+            caches: Caches::new(client.clone(), Arc::clone(settings), Arc::clone(metrics)),
             for_controllers: connect(settings.concurrency, "controllers"),
             for_manager: connect(OWN_REQUESTS, "manager"),
+            slots: Mutex::default(),
             process: Arc::clone(process),
         });
         let mut supervisor = Supervisor::new(Arc::clone(&term), Arc::clone(plan));
@@ -103,36 +109,29 @@ impl Term {
     /// Logs a message, and makes it an Event. An Event that can't be written is not tried again.
     pub(crate) async fn record(
         &self,
+        (connection, revoked): (&Connection, &CancellationToken),
         tenant: &Seen<DynamicObject>,
-        is_warning: bool,
-        reason: &str,
-        note: &str,
+        message @ (is_warning, reason, note): (bool, &str, &str),
     ) {
         match is_warning {
             true => tracing::warn!(reason, "{}", record::message(note)),
             false => tracing::info!(reason, "{}", record::message(note)),
         }
-        let event = record::event(
-            tenant,
-            (is_warning, reason, note),
-            &self.settings,
-            &self.process.identity,
-        );
+        let event = record::event(tenant, message, &self.settings, &self.process.identity);
         // That is where the Events of cluster-scoped objects go.
         let events = Request::new("/apis/events.k8s.io/v1/namespaces/default/events");
-        if let Err(error) =
-            self.send(events.create(&PostParams::default(), event.to_string().into())).await
-        {
+        let send = async {
+            let request = events.create(&PostParams::default(), event.to_string().into());
+            connection.send::<IgnoredAny>(request.map_err(Error::wrap)?, revoked).await
+        };
+        if let Err(error) = send.await {
             tracing::warn!("can't record an Event: {error:#}");
         }
     }
 
-    async fn send(
-        &self,
-        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
-    ) -> Result<()> {
-        let (request, never) = (request.map_err(Error::wrap)?, CancellationToken::new());
-        self.for_manager.send::<IgnoredAny>(request, &never).await.map(drop)
+    pub(crate) fn slots_of(&self, tenant: &str) -> Arc<Semaphore> {
+        let mut all = self.slots.lock().unwrap();
+        Arc::clone(all.entry(tenant.into()).or_insert_with(|| Semaphore::new(TENANT_REQUESTS).into()))
     }
 }
 
@@ -166,7 +165,7 @@ impl World for Term {
         let call = async {
             let result = Tenant::lend(Arc::clone(&self), seen, cancel.child_token(), work).await;
             match &result {
-                Err(error) if !cancel.is_cancelled() => {
+                Err(error) if !cancel.is_cancelled() || error.code() != Some(code::FENCED) => {
                     count(&metrics.failures, "controller", name);
                     tracing::warn!("failed: {}", record::message(&format!("{error:#}")));
                 }
@@ -187,10 +186,19 @@ impl World for Term {
             Write::Status(_) => kind.patch_subresource("status", &tenant.name, &params, &patch),
             _ => kind.patch(&tenant.name, &params, &patch),
         };
-        let Err(error) = self.send(request).await else { return Written::Done };
+        let send = async {
+            let (request, never) = (request.map_err(Error::wrap)?, CancellationToken::new());
+            self.for_manager.send::<DynamicObject>(request, &never).await
+        };
+        let error = match send.await {
+            // No event follows a status that was there already.
+            Ok(same) if matches!(write, Write::Status(_)) && same.resource_version().as_ref() == Some(&tenant.version) => return Written::Needless,
+            Ok(_) => return Written::Done,
+            Err(error) => error,
+        };
         match (error.code(), write) {
             // A kind with no status subresource has its Events alone.
-            (Some(code::NOT_FOUND), Write::Status(_)) => Written::Done,
+            (Some(code::NOT_FOUND), Write::Status(_)) => Written::Needless,
             (Some(code::CONFLICT | code::NOT_FOUND), _) => Written::Stale,
             (_, Write::Status(_)) => {
                 tracing::warn!("can't write the status: {error:#}");
@@ -205,14 +213,16 @@ impl World for Term {
 
     async fn announce(&self, report: Report, tenant: Seen<DynamicObject>) {
         let Report { reason, message, .. } = report;
-        self.record(&tenant, reason.is_warning(), &reason.name(), &message).await;
+        let route = (&self.for_manager, &CancellationToken::new());
+        self.record(route, &tenant, (reason.is_warning(), &reason.name(), &message)).await;
     }
 
-    fn gauge(&self, name: &str, is_ready: Option<bool>) {
-        let (tenants, labels) = (&self.process.metrics.tenants, [("tenant", name.to_owned())]);
-        match is_ready {
-            Some(is_ready) => _ = tenants.get_or_create(&labels).set(is_ready.into()),
-            None => _ = tenants.remove(&labels),
-        }
+    fn gauge(&self, name: &str, is_ready: bool) {
+        self.process.metrics.tenants.get_or_create(&[("tenant", name.into())]).set(is_ready.into());
+    }
+
+    fn forget(&self, name: &str) {
+        self.process.metrics.tenants.remove(&[("tenant", name.into())]);
+        self.slots.lock().unwrap().remove(name);
     }
 }

@@ -8,7 +8,7 @@ use kube::Resource;
 use plugin_core::Result;
 use tokio::sync::watch;
 
-use crate::object::{Address, owner};
+use crate::object::{Address, Mark};
 
 /// The changed addresses that an unread view keeps. Past this, it compares all its objects instead.
 pub(super) const BACKLOG: usize = 1024;
@@ -45,7 +45,7 @@ struct Share {
 }
 
 pub(super) struct Objects<K> {
-    label: String,
+    mark: Mark,
     all: HashMap<Address, Arc<K>>,
     shares: HashMap<Owner, Share>,
 }
@@ -57,7 +57,7 @@ impl<K: Resource> Objects<K> {
 
     pub(super) fn get_of(&self, owners: &[Owner], address: &Address) -> Option<Arc<K>> {
         let object = self.get(address)?;
-        let owner = owner(&**object, &self.label);
+        let owner = self.mark.owner(&**object);
         owners.iter().any(|wanted| wanted.as_deref() == owner).then(|| Arc::clone(object))
     }
 
@@ -80,7 +80,7 @@ impl<K: Resource> Objects<K> {
             Some(new) => self.all.insert(address.clone(), Arc::clone(new)),
             None => self.all.remove(&address),
         };
-        let owner = |object: Arc<K>| owner(&*object, &self.label).map(Arc::from);
+        let owner = |object: Arc<K>| self.mark.owner(&*object).map(Arc::from);
         let (from, to) = (old.map(owner), new.map(owner));
         let from = from.filter(|from| Some(from) != to.as_ref());
         for (owner, has_it) in [(from, false), (to, true)] {
@@ -130,8 +130,8 @@ pub(crate) struct Cache<K> {
 }
 
 impl<K> Cache<K> {
-    pub(super) fn new(label: &str) -> Self {
-        let objects = Objects { label: label.into(), all: HashMap::new(), shares: HashMap::new() };
+    pub(super) fn new(mark: Mark) -> Self {
+        let objects = Objects { mark, all: HashMap::new(), shares: HashMap::new() };
         Self { objects: Mutex::new(objects), listed: watch::Sender::new(None) }
     }
 

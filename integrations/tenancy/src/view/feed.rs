@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::{Stream, StreamExt};
 use kube::core::DeserializeGuard;
-use kube::runtime::WatchStreamExt;
+use kube::runtime::utils::Backoff;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource};
 use plugin_core::{Error, Printable, Result};
@@ -16,6 +16,7 @@ use tokio::task::JoinSet;
 
 use super::cache::Cache;
 use crate::connection::explain;
+use crate::manager::Settings;
 use crate::metrics::Metrics;
 use crate::object::Address;
 use crate::{Object, code};
@@ -39,7 +40,7 @@ where
 
     metrics.watches.inc();
     let open = Open(metrics);
-    watcher::watcher(api, watcher::Config::default()).default_backoff().map(move |event| {
+    paced(watcher::watcher(api, watcher::Config::default())).map(move |event| {
         // They are most of a typical object, and no controller reads them.
         let event =
             event.map(|event| event.modify(|object| object.meta_mut().managed_fields = None));
@@ -59,9 +60,26 @@ where
     })
 }
 
+/// Waits longer after each error. kube's own back-off starts afresh at the `Init` before each list, so a
+/// list that keeps failing would be tried every second.
+pub(super) fn paced<K, E>(events: impl Stream<Item = Result<Event<K>, E>>) -> impl Stream<Item = Result<Event<K>, E>> {
+    let start = (Box::pin(events), watcher::DefaultBackoff::default(), false);
+    futures_util::stream::unfold(start, |(mut events, mut backoff, has_failed)| async move {
+        if has_failed {
+            tokio::time::sleep(backoff.next().unwrap_or_default()).await;
+        }
+        let event = events.next().await?;
+        if !matches!(event, Err(_) | Ok(Event::Init | Event::InitApply(_))) {
+            backoff.reset();
+        }
+        let has_failed = event.is_err();
+        Some((event, (events, backoff, has_failed)))
+    })
+}
+
 pub(crate) struct Caches {
     client: kube::Client,
-    label: String,
+    settings: Arc<Settings>,
     metrics: Arc<Metrics>,
     kinds: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
     /// Nothing once the term is over.
@@ -69,15 +87,15 @@ pub(crate) struct Caches {
 }
 
 impl Caches {
-    pub(crate) fn new(client: kube::Client, label: String, metrics: Arc<Metrics>) -> Self {
+    pub(crate) fn new(client: kube::Client, settings: Arc<Settings>, metrics: Arc<Metrics>) -> Self {
         let feeds = Mutex::new(Some(JoinSet::new()));
-        Self { client, label, metrics, kinds: Mutex::default(), feeds }
+        Self { client, settings, metrics, kinds: Mutex::default(), feeds }
     }
 
     pub(crate) fn of<K: Object>(&self) -> Arc<Cache<K>> {
         let mut kinds = self.kinds.lock().unwrap();
         let cache = kinds.entry(TypeId::of::<K>()).or_insert_with(|| {
-            let cache = Arc::new(Cache::<K>::new(&self.label));
+            let cache = Arc::new(Cache::<K>::new(self.settings.mark::<K>()));
             if let Some(feeds) = &mut *self.feeds.lock().unwrap() {
                 let (api, metrics) = (Api::all(self.client.clone()), Arc::clone(&self.metrics));
                 feeds.spawn(feed(Arc::clone(&cache), watch(api, K::plural(&()).into(), metrics)));

@@ -19,7 +19,7 @@ struct Hub(Arc<Cache<Node>>, CancellationToken);
 
 impl Hub {
     fn new() -> Self {
-        let cache = Arc::new(Cache::new("tenant"));
+        let cache = Arc::new(Cache::new(crate::object::Mark::Label("tenant".into())));
         cache.listed.send_replace(Some(Ok(())));
         Self(cache, CancellationToken::new())
     }
@@ -142,6 +142,13 @@ fn it_stands_in_for_a_watcher() {
     let events = std::iter::from_fn(|| events.next().now_or_never().flatten());
     let events: Vec<_> = events.map(|event| event.unwrap().to_string()).collect();
     assert_eq!(events, ["Init", "InitApply(a)", "InitDone", "Delete(a)"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_that_keeps_failing_is_tried_ever_less_often() {
+    let failing = stream::repeat([Ok(Event::<()>::Init), Err(())]).flat_map(stream::iter);
+    let minute = tokio::time::sleep(std::time::Duration::from_secs(60));
+    assert!(feed::paced(failing).take_until(minute).count().await <= 2 * 8);
 }
 
 proptest! {

@@ -108,7 +108,8 @@ struct Promise {
 impl Allocator<'_> {
     /// The view may not have the last writes of this controller's previous run yet.
     async fn recall(&mut self, nodes: &View<Node>) -> Result<()> {
-        for cached in nodes.list().iter().filter(|node| blocks_of(node).is_empty()) {
+        let waiting = nodes.list().into_iter().filter(|node| blocks_of(node).is_empty());
+        for cached in waiting.take_while(|_| !self.tenant.is_cancelled()) {
             let blocks = match self.tenant.client().get::<Node>(&cached.name_any()).await {
                 Err(error) if error.code() == Some(code::NOT_FOUND) => continue,
                 node => blocks_of(&node?),

@@ -103,7 +103,10 @@ async fn a_stuck_tenant_keeps_its_finalizer_and_says_why() {
         assert_eq!(model.says("a").0, reason);
         assert!(model.says("a").1.contains("`c0`") && model.state().resources.len() == 1);
 
+        model.state().announced = None;
         model.force_delete("a");
+        model.after(0).await;
+        assert_eq!(model.state().announced, Some(reason));
         model.create("a");
         assert!(!model.after(60).await.contains("Run"));
         assert_eq!(model.says("a").0, Reason::WaitingForPredecessor);

@@ -49,6 +49,7 @@ pub struct State {
     pub live: BTreeSet<(String, usize, String, i64, bool)>,
     /// For each name, the UID that has run and the controllers that have yet to clean up for it.
     pub dirty: BTreeMap<String, (String, BTreeSet<usize>)>,
+    pub announced: Option<Reason>,
     pub gauges: BTreeMap<String, bool>,
     pub log: VecDeque<String>,
     pub broken_promises: Vec<String>,
@@ -284,12 +285,15 @@ impl World for Model {
         }
     }
 
-    async fn announce(&self, _: Report, _: Seen<()>) {}
+    async fn announce(&self, report: Report, _: Seen<()>) {
+        self.state().announced = Some(report.reason);
+    }
 
-    fn gauge(&self, name: &str, is_ready: Option<bool>) {
-        match is_ready {
-            Some(is_ready) => self.state().gauges.insert(name.into(), is_ready),
-            None => self.state().gauges.remove(name),
-        };
+    fn gauge(&self, name: &str, is_ready: bool) {
+        self.state().gauges.insert(name.into(), is_ready);
+    }
+
+    fn forget(&self, name: &str) {
+        self.state().gauges.remove(name);
     }
 }

@@ -47,6 +47,7 @@ impl Controller for Puppet {
             } else if self.is_told(tenant, "returns") {
                 return Ok(());
             } else if self.is_told(tenant, "panics in a task") {
+                tenant.spawn(std::future::pending());
                 tenant.spawn(async { std::panic::resume_unwind(Box::new("boom")) });
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -59,7 +60,13 @@ impl Controller for Puppet {
         while self.is_told(tenant, "cleans slowly") {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        self.note(tenant, "clean");
+        // The clean-up is not over until its tasks are, and they are not cancelled.
+        let (puppet, later) = (self.clone(), tenant.clone());
+        tenant.spawn(async move {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            puppet.note(&later, if later.is_cancelled() { "cancelled" } else { "clean" });
+            Ok(())
+        });
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use plugin_core::Result;
 use plugin_tenancy::k8s_openapi::api::core::v1::{ConfigMap, Node};
 use plugin_tenancy::kube::ResourceExt;
-use plugin_tenancy::{Change, Identity, Manager, View, code};
+use plugin_tenancy::{Change, Identity, Manager, ProviderConfig, View, code};
 use serde_json::json;
 
 use crate::harness::Harness;
@@ -61,6 +61,11 @@ fn views_share_one_watch_and_show_a_tenant_only_its_own() {
 
         cluster.label_node("a1", json!({LABEL: "b"}));
         assert_eq!([next(&mut of_a).await, next(&mut of_b).await], ["-a1", "+a1"]);
+
+        // A tenant's resource has no label, and is its own alone.
+        let configs = a.view::<ProviderConfig>().unlabelled().open().await.unwrap();
+        assert!(configs.get("a").is_some() && configs.list().len() == 1);
+        assert_eq!(a.client().unlabelled().list::<ProviderConfig>().await.unwrap().len(), 1);
 
         // Flaw 13: a kind that can't be watched is an error, and never an unfiltered or empty view.
         is_refused(a.view::<ConfigMap>().open().await, code::FORBIDDEN);

@@ -1,0 +1,87 @@
+//! Whole commands, under hyperfine.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use e2e::{Run, Sandbox};
+use serde_json::Value;
+
+use crate::built;
+use crate::report::{Report, median};
+
+/// The program with this name that the user would run, in the sandbox's home and with its `bin` first.
+fn command(sandbox: &Sandbox, program: &str) -> Command {
+    let mut command = Command::new(program);
+    let path = format!("{}:{}", sandbox.path("bin").display(), env::var("PATH").unwrap());
+    command
+        .env_clear()
+        .env("PATH", path)
+        .env("HOME", sandbox.path(""))
+        .current_dir(sandbox.path(""));
+    command.env("KREW_NO_UPGRADE_CHECK", "1");
+    command
+}
+
+/// Seconds for each line, from five alternating rounds.
+fn hyperfine<const N: usize>(sandbox: &Sandbox, runs: &str, lines: [String; N]) -> [f64; N] {
+    let rounds: [Value; 5] = std::array::from_fn(|_| {
+        let flags = ["--shell=none", "--warmup=3", "--export-json=times.json", "--runs", runs];
+        command(sandbox, "hyperfine").args(flags).args(&lines).run().ok();
+        serde_json::from_str(&sandbox.read("times.json")).unwrap()
+    });
+    std::array::from_fn(|at| {
+        median(rounds.each_ref().map(|it| it["results"][at]["median"].as_f64().unwrap()))
+    })
+}
+
+pub fn run(report: &mut Report) {
+    let sandbox = Sandbox::new();
+    let nothing = sandbox.copy("/bin/true", "true");
+    for name in ["myapp", "git", "cargo", "kubectl"]
+        .iter()
+        .flat_map(|host| (0..1000).map(move |at| format!("{host}-p{at}")))
+    {
+        fs::hard_link(&nothing, sandbox.place(format!("bin/{name}"))).unwrap();
+    }
+    // `CARGO` is the real one, without rustup's proxy.
+    let hosts = [
+        built("myapp").display().to_string(),
+        "git".into(),
+        env!("CARGO").into(),
+        "kubectl".into(),
+    ];
+    let [ours, git, cargo, kubectl] =
+        hyperfine(&sandbox, "30", hosts.map(|host| format!("'{host}' p500")));
+    let work = "Running one of 1,000 commands";
+    report.add(work, "git", [ours, git], Some(1.0));
+    report.add(work, "cargo", [ours, cargo], None);
+    report.add(work, "kubectl", [ours, kubectl], None);
+}
+
+pub fn search(report: &mut Report) {
+    let data =
+        PathBuf::from(env::var_os("KREW_DATA").expect("KREW_DATA is a folder with krew-index/"));
+    let (sandbox, plugctl) = (Sandbox::new(), built("plugctl").display().to_string());
+    let set_up = r#"
+        mkdir -p .krew/index; cp -R "$0" .krew/index/default; cd .krew/index/default
+        git init -q; git remote add origin "$PWD"
+        "$1" --host kubectl index add default "$PWD/."
+    "#;
+    command(&sandbox, "sh")
+        .args(["-ec", set_up])
+        .arg(data.join("krew-index"))
+        .arg(&plugctl)
+        .run()
+        .ok();
+    let lines = [format!("'{plugctl}' --host kubectl search secret"), "krew search secret".into()];
+    for line in &lines {
+        command(&sandbox, "sh").args(["-c", line]).run().ok().prints("view-secret");
+    }
+    report.add(
+        "`search` over the krew index",
+        "`krew search`",
+        hyperfine(&sandbox, "10", lines),
+        Some(1.0 / 3.0),
+    );
+}

@@ -1,0 +1,127 @@
+//! Taking times, and showing them as ratios.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use criterion::{Bencher, Criterion};
+use serde_json::Value;
+
+/// The most that a ratio should be.
+pub type Target = Option<f64>;
+
+struct Row {
+    work: String,
+    peer: String,
+    /// Seconds.
+    times: [f64; 2],
+    target: Target,
+}
+
+pub struct Report {
+    criterion: Criterion,
+    rows: Vec<Row>,
+    pub notes: String,
+}
+
+pub fn folder() -> PathBuf {
+    e2e::target().join("criterion")
+}
+
+impl Report {
+    pub fn new() -> Self {
+        let criterion = Criterion::default()
+            .output_directory(&folder())
+            .sample_size(20)
+            .nresamples(2000)
+            .warm_up_time(Duration::from_millis(200))
+            .measurement_time(Duration::from_millis(600));
+        Self { criterion, rows: Vec::new(), notes: String::new() }
+    }
+
+    /// Seconds for one turn of each. They alternate for five rounds, so that a slow spell of the machine
+    /// hits all alike, and each gets the median of criterion's medians.
+    pub fn race<const N: usize>(
+        &mut self,
+        name: &str,
+        mut entrants: [&mut dyn FnMut(&mut Bencher<'_>); N],
+    ) -> [f64; N] {
+        let mut times = [[0.0; 5]; N];
+        for round in 0..5 {
+            for (at, (entrant, times)) in entrants.iter_mut().zip(&mut times).enumerate() {
+                let id = format!("{name}-{at}");
+                self.criterion.bench_function(&id, entrant);
+                let estimates = fs::read(folder().join(id).join("new/estimates.json")).unwrap();
+                let estimates: Value = serde_json::from_slice(&estimates).unwrap();
+                times[round] = estimates["median"]["point_estimate"].as_f64().unwrap() / 1e9;
+            }
+        }
+        times.map(median)
+    }
+
+    pub fn add(&mut self, work: impl Into<String>, peer: &str, times: [f64; 2], target: Target) {
+        self.rows.push(Row { work: work.into(), peer: peer.into(), times, target });
+    }
+
+    pub fn finish(self) {
+        println!("\n| work | time | peer | its time | ratio | target |\n|---|---|---|---|---|---|");
+        for Row { work, peer, times: [ours, theirs], target } in &self.rows {
+            let ratio = ours / theirs;
+            let verdict =
+                |most| format!("{most:.2}{}", if ratio > most { ", **missed**" } else { "" });
+            let (ours, theirs, target) =
+                (show(*ours), show(*theirs), target.map(verdict).unwrap_or_default());
+            let digits = if ratio < 0.01 { 5 } else { 2 };
+            println!("| {work} | {ours} | {peer} | {theirs} | {ratio:.digits$} | {target} |");
+        }
+        let plot = folder().join("performance.svg");
+        fs::create_dir_all(folder()).and_then(|()| fs::write(&plot, self.plot())).unwrap();
+        println!("\n{}\nthe plot is {}", self.notes, plot.display());
+    }
+
+    /// A bar for each target: how much of it is used.
+    fn plot(&self) -> String {
+        let rows: Vec<_> = self.rows.iter().filter_map(|row| Some((row, row.target?))).collect();
+        let (left, full, bottom) = (470.0, 250.0, 34 + 20 * rows.len());
+        let mut svg = format!(
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="900" height="{}" font-family="sans-serif" font-size="12">"#,
+            bottom + 10
+        );
+        let _ = write!(
+            svg,
+            "\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n<text x=\"{left}\" y=\"18\">time, as a share of what the target allows</text>"
+        );
+        for (at, (row, target)) in rows.into_iter().enumerate() {
+            let (share, top) = (row.times[0] / row.times[1] / target, 30 + 20 * at);
+            let (width, colour) =
+                (share.min(1.5) * full, if share > 1.0 { "#c0392b" } else { "#2874a6" });
+            let label = format!("{} / {}", row.work, row.peer).replace('`', "");
+            let _ = write!(
+                svg,
+                "\n<text x=\"{}\" y=\"{line}\" text-anchor=\"end\">{label}</text>\
+                 <rect x=\"{left}\" y=\"{top}\" width=\"{width:.0}\" height=\"14\" fill=\"{colour}\"/>\
+                 <text x=\"{:.0}\" y=\"{line}\">{:.0}%</text>",
+                left - 8.0,
+                left + width + 4.0,
+                share * 100.0,
+                line = top + 11,
+            );
+        }
+        svg + &format!(
+            "\n<path d=\"M{} 24V{bottom}\" stroke=\"gray\" stroke-dasharray=\"3\"/>\n</svg>\n",
+            left + full
+        )
+    }
+}
+
+pub fn median<const N: usize>(mut times: [f64; N]) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[N / 2]
+}
+
+fn show(seconds: f64) -> String {
+    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= *size).unwrap_or(units[3]);
+    format!("{:.digits$} {unit}", seconds / size, digits = usize::from(seconds / size < 100.0))
+}

@@ -1,0 +1,3 @@
+//! The echo as a process.
+
+plugin_core::export_executable!(benches::Mirror as benches::Echo);
