@@ -89,7 +89,7 @@ impl Selection {
         let has_folder = || {
             home.root().join("plugin-store").exists()
                 || app
-                    .folders()
+                    .dirs()
                     .iter()
                     .any(|(folder, origin)| *origin != Origin::Path && folder.exists())
         };

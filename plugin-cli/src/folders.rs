@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Error, Metadata, PluginInfo, Problem, Result};
+use plugin_host::__program::fingerprint;
 use plugin_host::{Artifact, Change, Listed, Listing, Plan};
 use plugin_registry::{Builder, Entry, Origin, Registry};
 
@@ -44,7 +45,7 @@ impl Folders {
             let mut listed = describe(registry, entry);
             let is_package = entry.path().is_some_and(|path| annotate(&mut listed, path));
             // That a project overrides the user's own version is the point of declaring it.
-            listed.is_overridden = is_package
+            listed.overridden = is_package
                 && registry.shadowed_by(entry).is_some_and(|by| by.origin() == Origin::Project);
             listed
         };
@@ -74,7 +75,7 @@ impl Folders {
             );
         }
         // A broken file lists no plugin, and can still be removed by its own name.
-        let folders = self.builder.folders();
+        let folders = self.builder.dirs();
         for path in registry.problems().iter().filter_map(Problem::path) {
             let folder = folders.iter().find(|(folder, _)| Some(&**folder) == path.parent());
             let is_listed =
@@ -98,7 +99,7 @@ impl Folders {
         let Group { files, origin, .. } =
             group.ok_or_else(|| Error::new(format!("{path} is gone")))?;
         match origin {
-            Origin::Folder | Origin::User => Ok(files),
+            Origin::Dir | Origin::User => Ok(files),
             _ => Err(Error::new(format!(
                 "{path} comes from {origin}, not from a plugin folder: something else installed it, so nothing \
                  was changed; remove it the way it was installed"
@@ -140,13 +141,6 @@ impl Folders {
 fn file_artifact(path: &Path) -> Artifact {
     Artifact::new(path.file_name().unwrap_or(path.as_os_str()).to_string_lossy())
         .with_path(path.to_string_lossy())
-}
-
-fn fingerprint(files: &[PathBuf]) -> String {
-    let stamp = |file: &PathBuf| {
-        file.symlink_metadata().ok().map(|about| (about.len(), about.modified().ok()))
-    };
-    format!("{:?}", files.iter().map(stamp).collect::<Vec<_>>())
 }
 
 fn describe(registry: &Registry, entry: &Entry) -> Listed {

@@ -30,5 +30,10 @@ mod output;
 mod plugins;
 mod target;
 
+pub use clap;
+pub use plugin_host::Host;
+#[cfg(feature = "install")]
+pub use plugin_install::{Installer, Project};
+
 pub use crate::mount::PluginArgs;
 pub use crate::plugins::Plugins;

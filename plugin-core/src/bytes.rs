@@ -32,6 +32,7 @@ thread_local! {
 }
 
 /// Runs `encode` with bytes written as binary, or as base64.
+#[inline]
 pub(crate) fn with_binary<T>(binary: bool, encode: impl FnOnce() -> T) -> T {
     struct Restore(bool);
 
@@ -112,15 +113,15 @@ impl fmt::Debug for Bytes {
 }
 
 impl Deref for Bytes {
-    type Target = Vec<u8>;
+    type Target = [u8];
 
-    fn deref(&self) -> &Vec<u8> {
+    fn deref(&self) -> &[u8] {
         &self.0
     }
 }
 
 impl DerefMut for Bytes {
-    fn deref_mut(&mut self) -> &mut Vec<u8> {
+    fn deref_mut(&mut self) -> &mut [u8] {
         &mut self.0
     }
 }

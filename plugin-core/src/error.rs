@@ -130,7 +130,8 @@ impl Error {
         self
     }
 
-    /// The code, if one was set. An [`io::Error`] gets `io.` and its kind, as in `io.not-found`.
+    /// The code, if one was set. An [`io::Error`] of a common kind gets one like `io.not-found`, and any
+    /// other `io.other`.
     pub fn code(&self) -> Option<&str> {
         self.0.code.as_deref()
     }
@@ -197,13 +198,23 @@ impl StdError for Error {
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        let mut code = String::from("io");
-        for letter in format!("{:?}", error.kind()).chars() {
-            if letter.is_ascii_uppercase() {
-                code.push(if code == "io" { '.' } else { '-' });
-            }
-            code.push(letter.to_ascii_lowercase());
-        }
+        use io::ErrorKind as Kind;
+
+        // A fixed list, so that a code does not depend on the compiler that built the plugin.
+        let code = match error.kind() {
+            Kind::NotFound => "io.not-found",
+            Kind::PermissionDenied => "io.permission-denied",
+            Kind::AlreadyExists => "io.already-exists",
+            Kind::InvalidInput => "io.invalid-input",
+            Kind::InvalidData => "io.invalid-data",
+            Kind::UnexpectedEof => "io.unexpected-eof",
+            Kind::BrokenPipe => "io.broken-pipe",
+            Kind::TimedOut => "io.timed-out",
+            Kind::ConnectionRefused => "io.connection-refused",
+            Kind::StorageFull => "io.storage-full",
+            Kind::Unsupported => "io.unsupported",
+            _ => "io.other",
+        };
         Self::wrap(error).with_code(code)
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::plugin::Descriptor;
 use crate::wire::Create;
-use crate::wire::call::{Call, Output};
+use crate::wire::call::Call;
+use crate::wire::output::Output;
 use crate::{Context, Encoding, Error, Interface, Method, Plugin, Result, Spec, Transport, code};
 
 /// Makes this `cdylib` a plugin library. It takes a list: `A as X, B as X, B as Y`.
@@ -214,10 +215,19 @@ pub struct Served(pub Box<dyn Object>);
 
 impl Transport for Served {
     fn call(&self, method: &str, args: &[u8]) -> Result<Vec<u8>> {
-        let mut output = Output::new(None);
-        self.0.dispatch(Call::new(Encoding::Json, method, args, &mut output))?;
-        Ok(output.finish())
+        dispatch_json(&*self.0, method, args)
     }
+}
+
+pub(crate) fn dispatch_json(object: &dyn Object, method: &str, args: &[u8]) -> Result<Vec<u8>> {
+    let mut result = Vec::with_capacity(256);
+    object.dispatch(Call::new(
+        Encoding::Json,
+        method,
+        args,
+        &mut Output::new(&mut result, None),
+    ))?;
+    Ok(result)
 }
 
 /// Turns a panic into an error, since it must not unwind into the host.

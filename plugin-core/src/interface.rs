@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::wire::args::{ArgList, Named, Whole};
 use crate::wire::call::{Call, decode_error};
+use crate::wire::output::with_buffers;
 use crate::{Encoding, Error, Method, Result, Spec, Transport, code};
 
 /// Implemented for `dyn Trait` by [`#[interface]`](macro@crate::interface), and only by it.
@@ -73,6 +74,7 @@ impl Remote {
     }
 
     /// Calls a method that every plugin must have.
+    #[inline]
     pub fn call<T, E>(&self, method: &str, args: impl ArgList) -> Result<T, E>
     where
         T: DeserializeOwned + 'static,
@@ -103,17 +105,20 @@ impl Remote {
         }
     }
 
+    #[inline]
     fn send<T: DeserializeOwned + 'static>(&self, method: &str, args: impl ArgList) -> Result<T> {
-        let mut request = Vec::with_capacity(args.size_hint());
-        let result = self
-            .encoding
-            .encode(&Named(args), &mut request)
-            .and_then(|()| self.transport.call(method, &request))
-            .and_then(|reply| {
-                let result = self.encoding.decode(PhantomData::<Whole<T>>, &reply);
-                result.map_err(|error| error.__at("the result does not fit the interface"))
-            });
-        result.map(|whole| whole.0).map_err(|error| self.locate(error, method))
+        with_buffers(|[request, reply]| {
+            request.reserve(args.size_hint());
+            let sent = self.encoding.encode(&Named(args), request);
+            let sent = sent.and_then(|()| self.transport.__call_into(method, request, reply));
+            sent.map_err(|error| self.locate(error, method))?;
+            match self.encoding.decode(PhantomData::<Whole<T>>, reply) {
+                Ok(Whole(result)) => Ok(result),
+                Err(error) => {
+                    Err(self.locate(error.__at("the result does not fit the interface"), method))
+                }
+            }
+        })
     }
 
     /// Names the call in a failed delivery. A plugin's own error stays as the plugin made it.

@@ -117,7 +117,8 @@ pub mod __private {
     pub use crate::interface::{Remote, unknown_method};
     pub use crate::name::{assert_kind, assert_name};
     pub use crate::plugin::{Descriptor, configured, defaulted, read_config};
-    pub use crate::text::decode_text;
+    pub use crate::spec::lenient_version;
+    pub use crate::text::{NESTING, decode_text, read_text, too_deep, too_large};
     pub use crate::wire::args::{Arg, BytesArg, BytesRef, StrArg, Whole};
     pub use crate::wire::call::Call;
     pub use crate::wire::embed::Embedded;

@@ -2,6 +2,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::abi::table::ABI;
+use crate::text::{NESTING, too_deep};
 use crate::wire::rpc::PROTOCOL;
 use crate::{Delivery, Encoding, Error, Result, Spec, code};
 
@@ -22,12 +23,14 @@ pub struct Manifest {
     delivery: Delivery,
     encoding: Encoding,
     aborts: bool,
+    binds: bool,
     claims_builtin: bool,
     plugins: Vec<Spec>,
 }
 
 const FORMAT: u64 = 1;
-const MAX_DEPTH: usize = 64;
+/// Where the parser itself stops.
+const JSON_NESTING: usize = 127;
 const BOM: &[u8] = b"\xef\xbb\xbf";
 
 fn invalid(message: impl std::fmt::Display) -> Error {
@@ -40,12 +43,22 @@ impl Manifest {
     /// # Errors
     /// If it is malformed, or asks for a format, ABI, protocol or feature that this release lacks.
     pub fn parse(section: &[u8]) -> Result<Self> {
+        Self::__parse(section, NESTING)
+    }
+
+    // Not public API: with the host's limit.
+    #[doc(hidden)]
+    pub fn __parse(section: &[u8], nesting: usize) -> Result<Self> {
+        let malformed = |error: serde_json::Error| match error.to_string().contains("recursion") {
+            true => too_deep(nesting.min(JSON_NESTING)),
+            false => invalid(error),
+        };
         // C ends a string with NUL, and linkers pad with it.
         let mut documents = Vec::new();
         for part in section.split(|&byte| byte == 0) {
             let part = part.strip_prefix(BOM).unwrap_or(part);
             for document in serde_json::Deserializer::from_slice(part).into_iter::<Value>() {
-                documents.push(document.map_err(invalid)?);
+                documents.push(document.map_err(malformed)?);
             }
         }
         // A binary that links a plugin library's crate carries that manifest beside its own.
@@ -53,7 +66,7 @@ impl Manifest {
             documents.retain(|document| document.get("protocol").is_some());
         }
         match documents.as_slice() {
-            [document] => Self::from_value(document),
+            [document] => Self::__from_value(document, nesting),
             [] => Err(invalid("it is empty")),
             _ => Err(invalid("there are several; list every plugin in one export line")),
         }
@@ -61,10 +74,9 @@ impl Manifest {
 
     // Not public API.
     #[doc(hidden)]
-    pub fn from_value(document: &Value) -> Result<Self> {
-        if depth(document) > MAX_DEPTH {
-            let message = format!("the manifest is nested past the limit of {MAX_DEPTH} levels");
-            return Err(Error::coded(code::LIMIT, message));
+    pub fn __from_value(document: &Value, nesting: usize) -> Result<Self> {
+        if depth(document) > nesting {
+            return Err(too_deep(nesting));
         }
         // The versions come first: a later format may give the other fields another shape.
         check_version(document, "manifest", "manifest format", FORMAT)?;
@@ -90,6 +102,7 @@ impl Manifest {
             delivery,
             encoding: if packs { Encoding::MessagePack } else { Encoding::Json },
             aborts: document.get("panic").is_some_and(|strategy| strategy == "abort"),
+            binds: document.get("binds").is_some_and(|binds| binds == true),
             claims_builtin: entries.iter().chain([document]).any(claims_builtin),
             plugins: plugins.map_err(invalid)?,
         })
@@ -105,14 +118,22 @@ impl Manifest {
         self.encoding
     }
 
-    /// Whether the file was built with `panic = "abort"`.
-    pub fn aborts_on_panic(&self) -> bool {
+    // Not public API. Whether the file was built with `panic = "abort"`.
+    #[doc(hidden)]
+    pub fn __aborts_on_panic(&self) -> bool {
         self.aborts
     }
 
-    /// Whether it says that a plugin is built in, which is never believed.
-    pub fn claims_builtin(&self) -> bool {
+    // Not public API. Whether it says that a plugin is built in, which is never believed.
+    #[doc(hidden)]
+    pub fn __claims_builtin(&self) -> bool {
         self.claims_builtin
+    }
+
+    // Not public API. Whether the process can tie its own life to the host's.
+    #[doc(hidden)]
+    pub fn __binds(&self) -> bool {
+        self.binds
     }
 
     /// The plugins in the file.

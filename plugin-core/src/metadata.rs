@@ -27,27 +27,33 @@ pub trait Metadata {
     }
 }
 
-impl<T: Metadata + ?Sized> Metadata for &T {
-    fn name(&self) -> &str {
-        T::name(self)
-    }
+macro_rules! through {
+    ($($pointer:ty),*) => {$(
+        impl<T: Metadata + ?Sized> Metadata for $pointer {
+            fn name(&self) -> &str {
+                T::name(self)
+            }
 
-    fn kind(&self) -> &str {
-        T::kind(self)
-    }
+            fn kind(&self) -> &str {
+                T::kind(self)
+            }
 
-    fn command(&self) -> Option<&str> {
-        T::command(self)
-    }
+            fn command(&self) -> Option<&str> {
+                T::command(self)
+            }
 
-    fn is_builtin(&self) -> bool {
-        T::is_builtin(self)
-    }
+            fn is_builtin(&self) -> bool {
+                T::is_builtin(self)
+            }
 
-    fn version(&self) -> Option<&str> {
-        T::version(self)
-    }
+            fn version(&self) -> Option<&str> {
+                T::version(self)
+            }
+        }
+    )*};
 }
+
+through!(&T, Box<T>, std::sync::Arc<T>);
 
 /// [`Metadata`] as plain data: one row of `plugin get -o json`.
 ///

@@ -42,11 +42,14 @@ pub struct Spec {
 }
 
 /// Reads a version as people write it: `1.2.0`, `v1.2.0`, `1.2` or `1`.
-fn lenient<E: serde::de::Error>(text: &str) -> Result<Version, E> {
+pub fn lenient_version(text: &str) -> Option<Version> {
     let bare = text.strip_prefix('v').unwrap_or(text);
-    ["", ".0", ".0.0"]
-        .iter()
-        .find_map(|zeros| Version::parse(&format!("{bare}{zeros}")).ok())
+    let padded = |zeros| Version::parse(&format!("{bare}{zeros}")).ok();
+    Version::parse(bare).ok().or_else(|| [".0", ".0.0"].into_iter().find_map(padded))
+}
+
+fn lenient<E: serde::de::Error>(text: &str) -> Result<Version, E> {
+    lenient_version(text)
         .ok_or_else(|| E::custom(format_args!("{text:?} is not a version like \"1.0.0\"")))
 }
 
@@ -131,8 +134,9 @@ impl Spec {
         self.version.as_ref().map(|(version, _)| version)
     }
 
-    /// [`version`](Self::version) as text.
-    pub fn version_text(&self) -> Option<&str> {
+    // Not public API. The version as text.
+    #[doc(hidden)]
+    pub fn __version_text(&self) -> Option<&str> {
         self.version.as_ref().map(|(_, text)| &**text)
     }
 

@@ -1,4 +1,9 @@
 use std::fmt::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use crate::{Error, Result, code};
 
 /// Shows text from a plugin or a user with its control characters escaped, so that it can't move
 /// the cursor, change colours or reorder a line in a terminal.
@@ -37,8 +42,8 @@ impl<T: fmt::Display> fmt::Display for Printable<T> {
 }
 
 /// The text of a file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one.
-pub fn decode_text(bytes: &[u8]) -> crate::Result<String> {
-    let fault = |cause: String| crate::Error::coded(crate::code::INVALID, cause);
+pub fn decode_text(bytes: &[u8]) -> Result<String> {
+    let fault = |cause: String| Error::coded(code::INVALID, cause);
     let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<_> = bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
         String::from_utf16(&units).map_err(|_| fault("it is not valid UTF-16".into()))
@@ -52,4 +57,46 @@ pub fn decode_text(bytes: &[u8]) -> crate::Result<String> {
         })?,
     };
     Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// A text file as people save it, or `None` if it is absent. Errors don't name it.
+pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
+    // Opening a FIFO would hang.
+    if fs::metadata(path).is_ok_and(|about| !about.is_file()) {
+        return Err(Error::coded(code::INVALID, "it is not a file"));
+    }
+    // Only opening tells that it is absent, since another process may remove it at any moment.
+    let file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        file => file?,
+    };
+    let mut bytes = Vec::new();
+    file.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(too_large("it", limit));
+    }
+    decode_text(&bytes)
+        .map(Some)
+        .map_err(|error| Error::coded(code::INVALID, format_args!("{error}; save it as UTF-8")))
+}
+
+/// The refusal of `what` for being over `limit` bytes.
+pub fn too_large(what: &str, limit: u64) -> Error {
+    let units = [(30, "GiB"), (20, "MiB"), (0, "bytes")];
+    let (shift, unit) = units
+        .into_iter()
+        .find(|(shift, _)| limit >> shift > 0 && limit.trailing_zeros() >= *shift)
+        .unwrap_or(units[2]);
+    Error::coded(
+        code::LIMIT,
+        format!("{what} is past the limit of {} {unit}, which the host can raise", limit >> shift),
+    )
+}
+
+/// How deep a document may nest, unless the host says otherwise.
+pub const NESTING: usize = 64;
+
+/// The refusal of a document that nests deeper than `limit`.
+pub fn too_deep(limit: usize) -> Error {
+    Error::coded(code::LIMIT, format!("it is nested past the limit of {limit} levels"))
 }

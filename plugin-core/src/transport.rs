@@ -37,6 +37,12 @@ pub trait Transport: Send + Sync + 'static {
     /// # Errors
     /// The plugin's own error, or one with a [`code`] when the call could not be delivered.
     fn call(&self, method: &str, args: &[u8]) -> Result<Vec<u8>>;
+
+    // Not public API: `call`, into an empty buffer that may have room already.
+    #[doc(hidden)]
+    fn __call_into(&self, method: &str, args: &[u8], reply: &mut Vec<u8>) -> Result<()> {
+        self.call(method, args).map(|result| *reply = result)
+    }
 }
 
 /// How arguments and results are written.
@@ -49,11 +55,13 @@ pub enum Encoding {
     MessagePack,
 }
 
+#[cold]
 fn fault(error: impl std::fmt::Display) -> Error {
     Error::coded(code::ENCODING, error)
 }
 
 impl Encoding {
+    #[inline]
     pub(crate) fn encode(self, value: &impl Serialize, to: &mut impl Write) -> Result<()> {
         with_binary(self == Self::MessagePack, || match self {
             Self::Json => serde_json::to_writer(to, value).map_err(fault),
@@ -64,6 +72,7 @@ impl Encoding {
         })
     }
 
+    #[inline]
     pub(crate) fn decode<'de, S: DeserializeSeed<'de>>(
         self,
         seed: S,

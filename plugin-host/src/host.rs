@@ -38,7 +38,7 @@ pub trait Host {
     /// Carries out a plan.
     ///
     /// # Errors
-    /// With the code [`CONFLICT`](crate::CONFLICT) if its precondition no longer holds. The change is then
+    /// With the code [`CONFLICT`](crate::code::CONFLICT) if its precondition no longer holds. The change is then
     /// planned again.
     fn apply(&self, _request: &Request, _plan: &Plan) -> Result<()> {
         Err(Error::new("this host can only list its plugins"))

@@ -35,9 +35,10 @@ mod plan;
 #[path = "program.rs"]
 pub mod __program;
 
+pub use plugin_core::{CommandStyle, PluginInfo, Problem};
 pub use plugin_resolve::Artifact;
 
 pub use crate::about::{About, Declared, Flag, Layout, Request};
 pub use crate::host::Host;
-pub use crate::listing::{Listed, Listing};
-pub use crate::plan::{CONFLICT, Change, Plan};
+pub use crate::listing::{Detail, Listed, Listing};
+pub use crate::plan::{Change, Plan, code};

@@ -28,27 +28,38 @@ pub struct Listed {
     pub info: PluginInfo,
     /// What `describe` adds: labels and their text, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub details: Vec<(String, String)>,
+    pub details: Vec<Detail>,
     /// The plugin that is used in place of this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shadowed_by: Option<PluginInfo>,
     /// Whether being shadowed is what the user asked for, and so needs no warning.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_overridden: bool,
+    pub overridden: bool,
+}
+
+/// One line of `describe`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Detail {
+    /// What it is about, such as `Description`.
+    pub label: String,
+    /// What there is to say.
+    pub text: String,
 }
 
 impl Listed {
     /// Adds a detail, unless its text is empty.
     #[must_use]
     pub fn with_detail(mut self, label: impl Into<String>, text: impl Into<String>) -> Self {
-        self.details.extend(Some((label.into(), text.into())).filter(|(_, text)| !text.is_empty()));
+        let detail = Detail { label: label.into(), text: text.into() };
+        self.details.extend(Some(detail).filter(|detail| !detail.text.is_empty()));
         self
     }
 }
 
 impl From<PluginInfo> for Listed {
     fn from(info: PluginInfo) -> Self {
-        Self { info, details: Vec::new(), shadowed_by: None, is_overridden: false }
+        Self { info, details: Vec::new(), shadowed_by: None, overridden: false }
     }
 }
 

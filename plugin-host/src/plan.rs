@@ -2,8 +2,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::Artifact;
 
-/// The code with which [`Host::apply`](crate::Host::apply) says that another writer came first.
-pub const CONFLICT: &str = "host.conflict";
+/// The error codes that a [`Host`](crate::Host) gives and the command line acts on.
+pub mod code {
+    /// [`Host::apply`](crate::Host::apply) found that another writer came first.
+    pub const CONFLICT: &str = "host.conflict";
+}
 
 /// What the user asked for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -89,3 +89,9 @@ pub fn builtins(
         listing
     })
 }
+
+/// A plan's precondition: it changes when one of the files does.
+pub fn fingerprint(files: &[impl AsRef<Path>]) -> String {
+    let stamp = |file: &Path| file.symlink_metadata().ok().map(|it| (it.len(), it.modified().ok()));
+    format!("{:?}", files.iter().map(|file| stamp(file.as_ref())).collect::<Vec<_>>())
+}

@@ -66,7 +66,7 @@ impl Change {
 }
 
 /// The changes of a command that works on many packages, beside the errors of those that failed.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Report {
     pub(crate) changes: Vec<Change>,

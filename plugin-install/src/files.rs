@@ -1,16 +1,14 @@
 //! File operations that name their path when they fail, and that no crash leaves half done.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use plugin_core::__private::decode_text;
+pub(crate) use plugin_core::__private::read_text;
 use plugin_core::{Error, Result, code};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
-
-use crate::limits::too_large;
 
 /// The version of every format that this crate writes.
 pub(crate) const FORMAT: u64 = 1;
@@ -36,27 +34,6 @@ pub(crate) fn hex(hasher: Sha256) -> String {
 
 pub(crate) fn digest(value: &impl Serialize) -> String {
     hex(Sha256::new_with_prefix(serde_json::to_vec(value).unwrap_or_default()))
-}
-
-/// A text file as people save it, or `None` if it is absent. Errors don't name it.
-pub(crate) fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
-    // Opening a FIFO would hang.
-    if fs::metadata(path).is_ok_and(|about| !about.is_file()) {
-        return Err(invalid("it is not a file"));
-    }
-    // Only opening tells that it is absent, since another process may remove it at any moment.
-    let file = match File::open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        file => file?,
-    };
-    let mut bytes = Vec::new();
-    file.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit {
-        return Err(too_large("it", limit));
-    }
-    decode_text(&bytes)
-        .map(Some)
-        .map_err(|error| invalid(format_args!("{error}; save it as UTF-8")))
 }
 
 pub(crate) fn check_format(found: u64) -> Result<()> {

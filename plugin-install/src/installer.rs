@@ -86,7 +86,7 @@ impl Installer {
     /// Adds built-ins that the registry does not know of, such as the host's subcommands. `clashes` is given
     /// the plugins about to be installed, and returns the names that are taken.
     #[must_use]
-    pub fn with_builtins(
+    pub fn with_builtin_clashes(
         self,
         clashes: impl Fn(&[PluginInfo]) -> Result<Vec<String>> + Send + Sync + 'static,
     ) -> Self {
@@ -155,8 +155,9 @@ impl Installer {
         Indexes(self)
     }
 
-    /// The package that a link of the user's or of a project's leads to.
-    pub fn package_at(&self, link: &Path) -> Option<Package> {
+    // Not public API. The package that a link of the user's or of a project's leads to.
+    #[doc(hidden)]
+    pub fn __package_at(&self, link: &Path) -> Option<Package> {
         self.store.linked(&self.store.link(link)?).ok()?
     }
 

@@ -21,18 +21,19 @@
 mod catalog;
 mod change;
 mod checks;
+pub mod code;
 mod direct;
 mod files;
 mod installer;
 mod limits;
 mod observer;
+mod parallel;
 mod payload;
 mod platform;
 mod project;
 mod source;
 mod staging;
 mod store;
-
 mod user;
 
 pub use crate::catalog::{Build, Hits, Index, Indexes, Release};
@@ -41,6 +42,6 @@ pub use crate::installer::Installer;
 pub use crate::limits::Limits;
 pub use crate::observer::Observer;
 pub use crate::platform::Platform;
-pub use crate::project::{Declaration, Project, Resolve};
+pub use crate::project::{Declaration, LockPolicy, Project};
 pub use crate::source::Source;
 pub use crate::store::Package;

@@ -1,11 +1,13 @@
 use std::time::Duration;
 
-pub(crate) use plugin_registry::__too_large as too_large;
+pub(crate) use plugin_core::__private::too_large;
 
 /// How much an [`Installer`](crate::Installer) takes. Past a limit it refuses, and names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub(crate) document: u64,
+    pub(crate) nesting: usize,
+    pub(crate) aliases: usize,
     pub(crate) unpacked: u64,
     pub(crate) entries: u64,
     pub(crate) stall: Duration,
@@ -15,6 +17,8 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             document: 1 << 20,
+            nesting: plugin_core::__private::NESTING,
+            aliases: 1000,
             unpacked: 4 << 30,
             entries: 100_000,
             stall: Duration::from_secs(15),
@@ -27,6 +31,18 @@ impl Limits {
     #[must_use]
     pub fn with_document_bytes(self, document: u64) -> Self {
         Self { document, ..self }
+    }
+
+    /// Sets how deep an index entry may nest; 64 levels by default.
+    #[must_use]
+    pub fn with_nesting(self, nesting: usize) -> Self {
+        Self { nesting, ..self }
+    }
+
+    /// Sets the most YAML aliases in an index entry; 1,000 by default. What they expand to stays bounded.
+    #[must_use]
+    pub fn with_aliases(self, aliases: usize) -> Self {
+        Self { aliases, ..self }
     }
 
     /// Sets the largest download, and the most that it may unpack to; 4 GiB by default.

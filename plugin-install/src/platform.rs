@@ -25,6 +25,16 @@ impl Platform {
         Self::new(OS, if little { "ppc64le" } else { ARCH })
     }
 
+    /// The system, as Go names it.
+    pub fn os(&self) -> &str {
+        &self.os
+    }
+
+    /// The architecture, as Go names it.
+    pub fn arch(&self) -> &str {
+        &self.arch
+    }
+
     /// Rust's names are taken too.
     fn new(os: &str, arch: &str) -> Self {
         let arch = match arch {

@@ -46,12 +46,8 @@ impl Installer {
                     .zip(path.file_name())
                     .map_or(resolved, |(parent, name)| parent.join(name));
                 if path.extension().is_some_and(|end| end == "yaml" || end == "yml") {
-                    let release = Release::read(
-                        &path,
-                        "",
-                        path.parent().unwrap_or(&path),
-                        self.limits.document,
-                    )?;
+                    let release =
+                        Release::read(&path, "", path.parent().unwrap_or(&path), &self.limits)?;
                     return self.install_release(
                         &release.ok_or_else(|| Error::new("the manifest is gone"))?,
                     );
@@ -138,11 +134,9 @@ impl Installer {
         locked.collect_garbage()
     }
 
-    /// Deletes the packages whose links something else has removed.
-    ///
-    /// # Errors
-    /// If the store can't be changed.
-    pub fn remove_unused(&self) -> Result<()> {
+    // Not public API. Deletes the packages whose links something else has removed.
+    #[doc(hidden)]
+    pub fn __remove_unused(&self) -> Result<()> {
         match self.dry_run || !self.store.path("packages").exists() {
             true => Ok(()),
             false => self.store.lock()?.collect_garbage(),

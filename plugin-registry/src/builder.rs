@@ -318,7 +318,7 @@ impl Builder {
     /// name and reads no folder. Ask only for words that are not the host's own commands.
     #[must_use]
     pub fn find_command(&self, args: &[OsString]) -> Option<Invocation> {
-        let folders = if self.settings.adapter.is_some() { Vec::new() } else { self.folders() };
+        let folders = if self.settings.adapter.is_some() { Vec::new() } else { self.dirs() };
         let is_allowed = |name: &Name| {
             !self.is_disabled(&plugin_core::PluginInfo::new(name.as_str(), Kind::COMMAND.as_str()))
         };
@@ -327,7 +327,7 @@ impl Builder {
 
     /// Every folder that would be read, in order.
     #[must_use]
-    pub fn folders(&self) -> Vec<(PathBuf, Origin)> {
+    pub fn dirs(&self) -> Vec<(PathBuf, Origin)> {
         self.places
             .iter()
             .flat_map(|place| place.folders(&self.settings.host, &self.bearings))

@@ -253,7 +253,7 @@ impl Metadata for Entry {
     }
 
     fn version(&self) -> Option<&str> {
-        self.spec.version_text()
+        self.spec.__version_text()
     }
 }
 
@@ -262,7 +262,7 @@ impl Candidate for Entry {
         &self.spec
     }
 
-    fn source(&self) -> usize {
+    fn rank(&self) -> usize {
         self.rank
     }
 

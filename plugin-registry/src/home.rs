@@ -52,10 +52,10 @@ impl Home {
         self.0.join("bin")
     }
 
-    /// The folder of the plugins that were synced for the project at `root`.
-    ///
-    /// It is outside the project, so that a cloned repository can't bring plugins along.
-    pub fn project(&self, root: &Path) -> PathBuf {
+    // Not public API: the folder of the plugins that were synced for the project at `root`. It is
+    // outside the project, so that a cloned repository can't bring plugins along.
+    #[doc(hidden)]
+    pub fn __project(&self, root: &Path) -> PathBuf {
         let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
         // FNV-1a, written out because stored folders depend on it never changing.
         let hash = root

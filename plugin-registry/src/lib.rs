@@ -48,7 +48,9 @@ mod settings;
 mod source;
 
 pub use plugin_builtin_marker::builtin;
-pub use plugin_core::{CommandStyle, Instance, Problem};
+pub use plugin_core::{
+    CommandStyle, Delivery, Error, Instance, Level, Metadata, PluginInfo, Problem, Result, Spec,
+};
 pub use plugin_resolve::{Chain, Key, Link};
 
 pub use crate::builder::Builder;
@@ -58,8 +60,6 @@ pub use crate::command::Invocation;
 pub use crate::entry::Entry;
 pub use crate::home::Home;
 pub use crate::limits::Limits;
-#[doc(hidden)]
-pub use crate::limits::too_large as __too_large;
 pub use crate::loaded::{Loaded, Step};
 pub use crate::places::Origin;
 pub use crate::registry::Registry;

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use plugin_core::{Error, Name, code};
+pub(crate) use plugin_core::__private::too_large;
+use plugin_core::Name;
 
 /// How much a registry takes from a file, a plugin or a user. Past a limit it refuses, and names it.
 ///
@@ -14,6 +15,7 @@ use plugin_core::{Error, Name, code};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub(crate) manifest: usize,
+    pub(crate) nesting: usize,
     pub(crate) message: usize,
     pub(crate) key: usize,
     pub(crate) start: Duration,
@@ -25,6 +27,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             manifest: 1 << 20,
+            nesting: plugin_core::__private::NESTING,
             message: 256 << 20,
             key: Name::MAX_LEN,
             start: Duration::from_secs(10),
@@ -39,6 +42,12 @@ impl Limits {
     #[must_use]
     pub fn with_manifest_bytes(self, manifest: usize) -> Self {
         Self { manifest, ..self }
+    }
+
+    /// Sets how deep a manifest may nest; 64 levels by default. The parsers stop at 127, or 80 in a sidecar.
+    #[must_use]
+    pub fn with_nesting(self, nesting: usize) -> Self {
+        Self { nesting, ..self }
     }
 
     /// Sets the largest message to or from a plugin; 256 MiB by default.
@@ -71,21 +80,18 @@ impl Limits {
         Self { grace, ..self }
     }
 
+    /// The largest message, for a [`Transport`](plugin_core::Transport) of the host's own.
+    pub fn message_bytes(&self) -> usize {
+        self.message
+    }
+
+    /// How long a call may take.
+    pub fn call_timeout(&self) -> Option<Duration> {
+        self.call
+    }
+
     /// The longest key.
     pub fn key_bytes(&self) -> usize {
         self.key
     }
-}
-
-/// The refusal of `what` for being over `limit` bytes.
-pub fn too_large(what: &str, limit: u64) -> Error {
-    let units = [(30, "GiB"), (20, "MiB"), (0, "bytes")];
-    let (shift, unit) = units
-        .into_iter()
-        .find(|(shift, _)| limit >> shift > 0 && limit.trailing_zeros() >= *shift)
-        .unwrap_or(units[2]);
-    Error::coded(
-        code::LIMIT,
-        format!("{what} is past the limit of {} {unit}, which the host can raise", limit >> shift),
-    )
 }

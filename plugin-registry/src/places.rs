@@ -13,7 +13,7 @@ pub enum Origin {
     /// The host links it in or registers it.
     Builtin,
     /// A plugin folder that the host or its environment variable names.
-    Folder,
+    Dir,
     /// A file that the host names.
     File,
     /// The project's locked plugins.
@@ -30,7 +30,7 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Builtin => "built in",
-            Self::Folder => "a plugin folder",
+            Self::Dir => "a plugin folder",
             Self::File => "a file that the host names",
             Self::Project => "the project's plugins",
             Self::User => "the user's plugins",
@@ -81,13 +81,13 @@ impl Place {
             env::split_paths(&value).filter(|dir| dir != Path::new("")).collect::<Vec<_>>()
         };
         let (folders, origin) = match self {
-            Self::Dir(dir) => (vec![absolute(dir)], Origin::Folder),
+            Self::Dir(dir) => (vec![absolute(dir)], Origin::Dir),
             Self::BinDir(dir) => (vec![absolute(dir)], Origin::Path),
             Self::File(_) | Self::Custom(_) => return Vec::new(),
             Self::Project => {
                 let both = bearings.project_root().zip(bearings.home(host).ok());
                 (
-                    both.map(|(root, home)| home.project(&root)).into_iter().collect(),
+                    both.map(|(root, home)| home.__project(&root)).into_iter().collect(),
                     Origin::Project,
                 )
             }
@@ -95,7 +95,7 @@ impl Place {
                 let host =
                     host.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
                 let dirs = listed_in(&format!("{host}_PLUGIN_PATH"));
-                (dirs.iter().map(|dir| absolute(dir)).collect(), Origin::Folder)
+                (dirs.iter().map(|dir| absolute(dir)).collect(), Origin::Dir)
             }
             Self::User => {
                 let home = bearings.home(host).into_iter();

@@ -214,7 +214,7 @@ impl Registry {
     }
 
     fn key(&self, text: &str) -> Result<Key> {
-        self.0.index.key(text, self.0.settings.limits.key)
+        self.0.index.parse_key(text, self.0.settings.limits.key)
     }
 
     /// Says why a plugin that the user can see was not found.
@@ -251,7 +251,7 @@ fn duplicates(entries: &[Entry]) -> Vec<Problem> {
     let mut problems = Vec::new();
     for entry in entries {
         let major = entry.spec().interface().map(|version| version.major);
-        let winner = *first.entry((entry.source(), identity(entry), major)).or_insert(entry);
+        let winner = *first.entry((entry.rank(), identity(entry), major)).or_insert(entry);
         let target = |entry: &Entry| entry.path()?.canonicalize().ok();
         let is_link = || {
             winner.path() != entry.path()

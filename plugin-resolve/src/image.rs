@@ -153,11 +153,17 @@ impl PartialEq for ImageRef {
 
 impl Eq for ImageRef {}
 
+impl std::hash::Hash for ImageRef {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (&self.host, &self.repository, &self.digest, self.effective_tag()).hash(state);
+    }
+}
+
 impl FromStr for ImageRef {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Name::check(text, Name::MAX_LEN)?;
+        Name::__check(text, Name::MAX_LEN)?;
         let parts = Parts::split(text);
         match parts.fault() {
             None => Ok(parts.normalized()),

@@ -13,7 +13,7 @@ pub trait Candidate: Metadata {
     fn spec(&self) -> &Spec;
 
     /// The rank of the source that it came from. The lowest wins.
-    fn source(&self) -> usize {
+    fn rank(&self) -> usize {
         0
     }
 
@@ -39,7 +39,7 @@ pub struct Index<T> {
 type Rank = (bool, Fit, usize);
 
 fn rank(plugin: &impl Candidate, fit: Fit) -> Rank {
-    (!plugin.is_builtin(), fit, plugin.source())
+    (!plugin.is_builtin(), fit, plugin.rank())
 }
 
 fn freshness(plugin: &impl Candidate) -> Reverse<Option<(bool, &Version)>> {
@@ -92,7 +92,7 @@ impl<T: Candidate> Index<T> {
 
     fn decide(&self, key: &str) -> Option<&T> {
         match self.choose(key, |_| true) {
-            Err(Miss::None) => self.get_key(&self.key(key, Name::MAX_LEN).ok()?),
+            Err(Miss::None) => self.get_key(&self.parse_key(key, Name::MAX_LEN).ok()?),
             choice => choice.ok().map(|at| &self.plugins[at]),
         }
     }
@@ -101,7 +101,7 @@ impl<T: Candidate> Index<T> {
     ///
     /// # Errors
     /// If it is neither.
-    pub fn key(&self, text: &str, max_len: usize) -> Result<Key> {
+    pub fn parse_key(&self, text: &str, max_len: usize) -> Result<Key> {
         if self.exact.slot(text).is_some() { Ok(Key::any(text)) } else { Key::parse(text, max_len) }
     }
 

@@ -64,12 +64,12 @@ fn major(segment: &str) -> Option<(&str, Option<&'static str>)> {
         .then_some((number, stage))
 }
 
-/// Reads a version from another system: `1.2.3`, `v1.2.3` or `v1-alpha`.
+/// Reads a version from another system: `1.2.3`, `v1.2` or `v1-alpha`.
 pub(crate) fn read_version(text: &str) -> Option<Version> {
     let full = match major(text) {
         Some((number, None)) => format!("{}.0.0", number.parse::<u64>().ok()?),
         Some((number, Some(stage))) => format!("{}.0.0-{stage}", number.parse::<u64>().ok()?),
-        None => text.strip_prefix('v').unwrap_or(text).to_owned(),
+        None => return plugin_core::__private::lenient_version(text),
     };
     full.parse().ok()
 }
@@ -120,7 +120,7 @@ impl Key {
     }
 
     pub(crate) fn parse(text: &str, max_len: usize) -> Result<Self> {
-        Name::check(text, max_len)?;
+        Name::__check(text, max_len)?;
         let fault = |cause: &dyn fmt::Display| {
             let forms = "write `name`, `name/v1-alpha` or `name@^1.2`";
             Error::coded(code::INVALID, format!("`{text}` is not a plugin key: {cause}; {forms}"))

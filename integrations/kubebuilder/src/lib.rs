@@ -11,7 +11,8 @@
 //!
 //! impl Scaffolder for Owners {
 //!     fn usage(&self, _: Subcommand) -> Result<Usage> {
-//!         Ok(Usage::new("Adds a CODEOWNERS file").with_flag(Flag::new("team", "Who reviews")))
+//!         let team = Flag::new("team", "Who reviews").with_value("NAME");
+//!         Ok(Usage::new("Adds a CODEOWNERS file").with_flag(team))
 //!     }
 //!
 //!     fn files(&self) -> Result<Vec<String>> {
@@ -32,7 +33,7 @@
 //! ```
 //!
 //! A `Scaffolder` is an ordinary interface, so a Rust host can chain it in any delivery and run it with
-//! [`scaffold_folder`].
+//! [`scaffold_dir`].
 
 mod host;
 mod key;
@@ -42,5 +43,5 @@ mod scaffold;
 pub use crate::host::Kubebuilder;
 pub use crate::project::{Project, marker};
 pub use crate::scaffold::{
-    Flag, Request, Response, Scaffolder, Subcommand, Usage, scaffold_folder, serve,
+    Flag, Request, Response, Scaffolder, Subcommand, Usage, scaffold_dir, serve,
 };

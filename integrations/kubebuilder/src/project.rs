@@ -1,14 +1,12 @@
 //! The `PROJECT` file.
 
-use std::fs::File;
-use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use plugin_core::__private::decode_text;
-use plugin_core::{Error, Result, code};
+use plugin_core::{Error, Result};
 use serde::{Deserialize, Deserializer, Serialize};
 
 const MOST_BYTES: u64 = 1 << 20;
+const UNREADABLE: &str = "kubebuilder.project";
 const MARKER: &str = "// kubebuilder-plugin: ";
 
 /// What a project's `PROJECT` file says. A plugin can read it, and can't change it.
@@ -58,7 +56,7 @@ impl Project {
             with_snippet: false,
         };
         serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-            Error::coded(code::INVALID, format_args!("{error}; correct it, or restore it from git"))
+            Error::coded(UNREADABLE, format_args!("{error}; correct it, or restore it from git"))
         })
     }
 
@@ -66,7 +64,7 @@ impl Project {
     pub(crate) fn read(dir: &Path) -> Result<Option<Self>> {
         let path = dir.join("PROJECT");
         let read = || read_text(&path)?.map(|text| Self::parse(&text)).transpose();
-        read().map_err(|error| error.__at(path.display()))
+        read().map_err(|error| error.__at(path.display()).with_code(UNREADABLE))
     }
 }
 
@@ -87,16 +85,6 @@ pub(crate) fn marked(dir: &Path) -> Vec<String> {
 }
 
 fn read_text(path: &Path) -> Result<Option<String>> {
-    // Opening a FIFO would hang.
-    match path.metadata() {
-        Ok(about) if !about.is_file() => return Ok(None),
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        _ => {}
-    }
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MOST_BYTES {
-        return Err(Error::coded(code::LIMIT, "it is past the limit of 1 MiB"));
-    }
-    decode_text(&bytes).map(Some)
+    // A folder of that name marks no project.
+    if path.is_dir() { Ok(None) } else { plugin_core::__private::read_text(path, MOST_BYTES) }
 }

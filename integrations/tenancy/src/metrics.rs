@@ -40,11 +40,7 @@ impl Metrics {
         all.register("watches", "Watches on the API server", self.watches.clone());
         all.register("watch_errors", "Failed lists and watches", self.watch_errors.clone());
         all.register("writes", "Writes sent, apart from the Lease's", self.writes.clone());
-        all.register(
-            "refusals",
-            "Requests that this process refused",
-            self.refusals.clone(),
-        );
+        all.register("refusals", "Requests that this process refused", self.refusals.clone());
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &all)
             .expect("a String takes any text");

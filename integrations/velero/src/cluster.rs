@@ -9,7 +9,7 @@ use kube::api::{
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 use plugin_core::{Error, Result};
-use plugin_host::CONFLICT;
+use plugin_host::code::CONFLICT;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 

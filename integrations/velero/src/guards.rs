@@ -72,7 +72,7 @@ pub(crate) fn locations(
 
 fn likely_in(plugin: &str, artifact: &Artifact, all: &[Artifact]) -> bool {
     let found = Resolver::<plugin_core::PluginInfo>::new(&[], all)
-        .ignore_words(["velero", "plugin", "for"])
+        .with_ignored_words(["velero", "plugin", "for"])
         .resolve(plugin);
     let is_by_words = |found: &plugin_resolve::Resolution| {
         found.rule() != Some(plugin_resolve::Rule::Substring) && found.outcome() != Outcome::None

@@ -4,7 +4,8 @@ use std::thread;
 use std::time::Duration;
 
 use plugin_core::Name;
-use plugin_host::{CONFLICT, Change, Plan};
+use plugin_host::code::CONFLICT;
+use plugin_host::{Change, Plan};
 
 use super::Session;
 use crate::failure::{Exit, Failure, Outcome};
@@ -15,7 +16,7 @@ const ATTEMPTS: u64 = 100;
 
 /// `add`, for a host that does its own installing.
 pub(super) fn add(session: &Session<'_>, source: &str) -> Outcome {
-    Name::check(source, session.target.max_name_len()).map_err(Failure::usage)?;
+    Name::__check(source, session.target.max_name_len()).map_err(Failure::usage)?;
     let plan = carry_out(session, &Change::add(source), &[])?;
     output::result(session.options.output, &plan, [source], || {
         let headline = match session.options.dry_run {

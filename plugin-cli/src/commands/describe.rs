@@ -67,7 +67,10 @@ pub(super) fn run(session: &Session<'_>, name: &str) -> Outcome {
     };
     let descriptions: Vec<_> = plugins
         .iter()
-        .map(|plugin| Description { info: &plugin.info, details: describe(plugin) })
+        .map(|plugin| {
+            let details = describe(plugin).into_iter().map(|detail| (detail.label, detail.text));
+            Description { info: &plugin.info, details: details.collect() }
+        })
         .collect();
     output::result(
         session.options.output,

@@ -48,7 +48,7 @@ pub(super) fn problems(listing: &Listing) -> Vec<Problem> {
             problem.cause().contains("shadowed")
                 && problem.path().is_some_and(|told| told == std::path::Path::new(path))
         };
-        if listing.problems.iter().any(is_told) || plugin.is_builtin() || plugin.is_overridden {
+        if listing.problems.iter().any(is_told) || plugin.is_builtin() || plugin.overridden {
             continue;
         }
         let cause = format!(
@@ -82,7 +82,7 @@ pub(super) fn named<'a>(
     listing: &'a Listing,
     name: &str,
 ) -> Outcome<Vec<&'a Listed>> {
-    Name::check(name, session.target.max_name_len()).map_err(Failure::usage)?;
+    Name::__check(name, session.target.max_name_len()).map_err(Failure::usage)?;
     let wanted = listing.plugins.iter().filter(|plugin| session.wants(plugin));
     let mut found: Vec<_> = wanted.clone().filter(|plugin| plugin.name() == name).collect();
     if let (true, Ok(key)) = (found.is_empty(), name.parse::<Key>()) {

@@ -132,13 +132,12 @@ pub(super) fn resolver<'a, P: Metadata>(
     artifacts: &'a [Artifact],
 ) -> Resolver<'a, P> {
     let resolver = Resolver::new(plugins, artifacts)
-        .ignore_words(["plugin", "for"])
-        .ignore_words(&session.target.plugins.about.ignored_words)
-        .max_query_len(session.target.max_name_len());
+        .with_ignored_words(["plugin", "for"])
+        .with_ignored_words(&session.target.plugins.about.ignored_words)
+        .with_key_bytes(session.target.max_name_len());
     match &session.options.kind {
-        Some(kind) => {
-            resolver.kind(plugins.iter().find(|plugin| session.wants(plugin)).map_or(kind, P::kind))
-        }
+        Some(kind) => resolver
+            .with_kind(plugins.iter().find(|plugin| session.wants(plugin)).map_or(kind, P::kind)),
         None => resolver,
     }
 }

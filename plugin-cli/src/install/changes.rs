@@ -3,7 +3,7 @@
 use std::env;
 
 use plugin_core::{Delivery, code};
-use plugin_install::{Action, Change, Installer, Project, Report, Resolve, Source};
+use plugin_install::{Action, Change, Installer, LockPolicy, Project, Report, Source};
 use serde::Serialize;
 
 use super::AddOptions;
@@ -177,7 +177,7 @@ fn declare(session: &Session<'_>, installer: &Installer, source: &Source) -> Out
         declaration = format!("{declaration}@^{}", release.version()).parse()?;
         project.declare(declaration);
     }
-    show_all(session, &installer.sync(&project, &Resolve::Missing)?)
+    show_all(session, &installer.sync(&project, &LockPolicy::Fill)?)
 }
 
 pub(crate) fn undeclare(session: &Session<'_>, name: &str) -> Outcome {
@@ -199,7 +199,7 @@ pub(super) fn upgrade(
     let report = match in_project {
         true => installer.sync(
             &existing_project(session, installer)?,
-            &name.map_or(Resolve::All, Resolve::One),
+            &name.map_or(LockPolicy::UpgradeAll, LockPolicy::Upgrade),
         )?,
         false => installer
             .upgrade(name.as_deref())
@@ -243,6 +243,6 @@ fn not_the_users(
 }
 
 pub(super) fn sync(session: &Session<'_>, installer: &Installer, locked: bool) -> Outcome {
-    let resolve = if locked { Resolve::Nothing } else { Resolve::Missing };
-    show_all(session, &installer.sync(&existing_project(session, installer)?, &resolve)?)
+    let policy = if locked { LockPolicy::Locked } else { LockPolicy::Fill };
+    show_all(session, &installer.sync(&existing_project(session, installer)?, &policy)?)
 }

@@ -6,7 +6,7 @@ use plugin_host::{Change, Host, Request};
 use crate::Plugins;
 use crate::target::is_command;
 
-/// The check for `Installer::with_builtins`: given plugins, the names that are taken.
+/// The check for `Installer::with_builtin_clashes`: given plugins, the names that are taken.
 pub(super) fn of(
     own: Plugins,
     request: Request,

@@ -199,7 +199,7 @@ impl Plugins {
     /// Another host's project is no reason for this one not to run.
     fn own_project(&self, installer: &Installer, request: &Request) -> Result<Option<Project>> {
         match self.project(installer, request) {
-            Err(error) if error.code() == Some(Project::OTHER_HOST) => Ok(None),
+            Err(error) if error.code() == Some(plugin_install::code::OTHER_HOST) => Ok(None),
             project => project,
         }
     }
@@ -213,11 +213,9 @@ impl Target<'_> {
             self.folders.as_ref().map(|folders| &folders.builder).or(plugins.builder.as_ref());
         let builder =
             builder.ok_or_else(|| Error::new("the host keeps no plugins on this machine"))?;
-        let mut installer = Installer::new(builder)?.with_force(force).with_builtins(clashes::of(
-            (*plugins).clone(),
-            request.clone(),
-            force,
-        ));
+        let mut installer = Installer::new(builder)?
+            .with_force(force)
+            .with_builtin_clashes(clashes::of((*plugins).clone(), request.clone(), force));
         if let Some(index) =
             plugins.about.layout.as_ref().and_then(|own| own.default_index.as_ref())
         {

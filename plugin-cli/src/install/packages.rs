@@ -26,7 +26,7 @@ impl Packages {
         if target.folders.is_some() && !target.request.dirs().is_empty() {
             installer = installer.with_dir(link.parent()?);
         }
-        installer.package_at(link).map(|package| (installer, package))
+        installer.__package_at(link).map(|package| (installer, package))
     }
 
     /// Adds the receipt of the package at `path`, and says whether there is one.
@@ -70,7 +70,7 @@ impl Packages {
 
     /// Follows a removal that the host made. That is done by now, so this is no failure of it.
     pub(crate) fn tidy(&self, target: &Target<'_>) {
-        if let Some(Err(error)) = self.installer(target).map(Installer::remove_unused) {
+        if let Some(Err(error)) = self.installer(target).map(Installer::__remove_unused) {
             console::warning(format_args!("old packages were not deleted: {error:#}"));
         }
     }
@@ -119,7 +119,7 @@ impl Removal {
         let Change::Remove { artifact, .. } = change else { return None };
         let link = Path::new(artifact.path()?);
         let (installer, package) = target.packages.at(target, link)?;
-        let folders = target.folders.as_ref()?.builder.folders();
+        let folders = target.folders.as_ref()?.builder.dirs();
         let (_, origin) = folders.iter().find(|(folder, _)| Some(&**folder) == link.parent())?;
         // A copy of a link, in some other folder, is only a link.
         let folder = |link: &Path| link.parent()?.canonicalize().ok();

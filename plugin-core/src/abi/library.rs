@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use super::table::{self, ABI, CreateFn, HostTable, LogFn, PluginTable, Reply, Slice};
 use crate::export::{self, Export, Object, guard};
 use crate::wire::Create;
-use crate::wire::call::{Call, Output};
+use crate::wire::call::Call;
+use crate::wire::output::{Output, with_buffers};
 use crate::{Error, Result, code};
 
 /// The one static of `export_library!`.
@@ -88,17 +89,23 @@ unsafe extern "C" fn call(
         // SAFETY: the host passes a live instance from `create`, and bytes that outlive the call.
         let (object, method, args) =
             unsafe { (&*instance.cast::<Box<dyn Object>>(), method.get(), args.get()) };
-        let (Some(encoding), Ok(method)) = (table::encoding(encoding), std::str::from_utf8(method))
-        else {
+        let method = match method.is_ascii() {
+            // SAFETY: ASCII is UTF-8, and quicker to check.
+            true => Ok(unsafe { std::str::from_utf8_unchecked(method) }),
+            false => std::str::from_utf8(method),
+        };
+        let (Some(encoding), Ok(method)) = (table::encoding(encoding), method) else {
             return Err(Error::coded(code::PROTOCOL, "unknown encoding, or a method not in UTF-8"));
         };
         // SAFETY: `reply` is valid during the call, and the host copies the bytes.
         let write = |bytes: &[u8]| unsafe { ((*reply).write)(reply, Slice::new(bytes)) };
         let mut spill = write;
-        let mut output = Output::new(Some(&mut spill));
-        object.dispatch(Call::new(encoding, method, args, &mut output))?;
-        write(&output.finish());
-        Ok(())
+        with_buffers(|[buffer, _]| {
+            let output = &mut Output::new(buffer, Some(&mut spill));
+            object.dispatch(Call::new(encoding, method, args, output))?;
+            write(buffer);
+            Ok(())
+        })
     };
     // SAFETY: `reply` is valid during the call.
     unsafe { report(reply, call) };

@@ -2,5 +2,6 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod library;
+pub(crate) mod parent;
 pub(crate) mod stdio;
 pub mod table;

@@ -125,6 +125,9 @@ pub trait Slots<'de>: Sized {
     ) -> Result<(), A::Error>;
 
     fn finish<E: de::Error>(slots: Self::Partial, names: &[&str]) -> Result<Self, E>;
+
+    /// Reads a list of one from that argument's value. For the empty rest of it, nothing is read.
+    fn lone<D: Deserializer<'de>>(from: Option<D>) -> Result<Self, D::Error>;
 }
 
 impl<'de> Slots<'de> for () {
@@ -140,6 +143,10 @@ impl<'de> Slots<'de> for () {
     }
 
     fn finish<E: de::Error>((): (), _: &[&str]) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn lone<D: Deserializer<'de>>(_: Option<D>) -> Result<(), D::Error> {
         Ok(())
     }
 }
@@ -164,6 +171,23 @@ impl<'de, T: Deserialize<'de>, Rest: Slots<'de>> Slots<'de> for (T, Rest) {
     fn finish<E: de::Error>(slots: Self::Partial, names: &[&str]) -> Result<Self, E> {
         let value = slots.0.map_or_else(|| T::deserialize(Missing(names[0], PhantomData)), Ok)?;
         Ok((value, Rest::finish(slots.1, &names[1..])?))
+    }
+
+    #[inline]
+    fn lone<D: Deserializer<'de>>(from: Option<D>) -> Result<Self, D::Error> {
+        let from = from.ok_or_else(|| de::Error::custom("there are more arguments"))?;
+        Ok((T::deserialize(from)?, Rest::lone::<D>(None)?))
+    }
+}
+
+pub(crate) struct Lone<L>(pub(crate) PhantomData<L>);
+
+impl<'de, L: Slots<'de>> DeserializeSeed<'de> for Lone<L> {
+    type Value = L;
+
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<L, D::Error> {
+        L::lone(Some(from))
     }
 }
 

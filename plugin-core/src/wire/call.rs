@@ -1,14 +1,14 @@
 //! One call as the plugin sees it, and how an interface's own error type travels.
 
 use std::any::Any;
-use std::io;
 use std::marker::PhantomData;
 
 use serde::Serialize;
 use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde_json::Value;
 
-use super::args::{ByName, Slots, Whole};
+use super::args::{ByName, Lone, Slots, Whole};
+use super::output::Output;
 use crate::{Encoding, Error, Result, code};
 
 /// A method's name and arguments, and the place for its result.
@@ -31,12 +31,28 @@ impl<'a, 'o> Call<'a, 'o> {
     }
 
     /// The method's name.
+    #[inline]
     pub fn method(&self) -> &'a str {
         self.method
     }
 
     /// Decodes the arguments called `names`.
+    #[inline]
     pub fn args<L: Slots<'a>>(&self, names: &[&str]) -> Result<L> {
+        // A lone argument in MessagePack is a known head and then its value. Going straight to that
+        // saves a tenth of a small call. Whatever fails here is read again, for its error.
+        if let (Encoding::MessagePack, [name], [0x81, length @ 0xa0..0xc0, rest @ ..]) =
+            (self.encoding, names, self.args)
+        {
+            let value = rest
+                .strip_prefix(name.as_bytes())
+                .filter(|_| usize::from(length - 0xa0) == name.len());
+            if let Some(Ok(lone)) =
+                value.map(|value| self.encoding.decode(Lone(PhantomData), value))
+            {
+                return Ok(lone);
+            }
+        }
         self.encoding.decode(ByName(names, PhantomData), self.args)
     }
 
@@ -55,6 +71,7 @@ impl<'a, 'o> Call<'a, 'o> {
     }
 
     /// Encodes what the method returned.
+    #[inline]
     pub fn reply<T, E>(self, result: Result<T, E>) -> Result<()>
     where
         T: Serialize + 'static,
@@ -79,49 +96,4 @@ pub(crate) fn decode_error<E: DeserializeOwned + From<Error> + 'static>(error: E
     let is_plain = std::any::TypeId::of::<E>() == std::any::TypeId::of::<Error>();
     let typed = error.data().filter(|_| !is_plain).and_then(|data| E::deserialize(data).ok());
     typed.unwrap_or_else(|| error.into())
-}
-
-type Spill<'a> = &'a mut dyn FnMut(&[u8]);
-
-/// Collects a result. With a `spill`, large pieces go straight there and are not copied twice.
-pub(crate) struct Output<'a> {
-    buffer: Vec<u8>,
-    spill: Option<Spill<'a>>,
-}
-
-impl<'a> Output<'a> {
-    const LARGE: usize = 16 << 10;
-
-    pub(crate) fn new(spill: Option<Spill<'a>>) -> Self {
-        Self { buffer: Vec::with_capacity(256), spill }
-    }
-
-    /// What has not been spilled.
-    pub(crate) fn finish(self) -> Vec<u8> {
-        self.buffer
-    }
-}
-
-impl io::Write for Output<'_> {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.write_all(bytes).map(|()| bytes.len())
-    }
-
-    #[inline]
-    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        match &mut self.spill {
-            Some(spill) if bytes.len() >= Self::LARGE => {
-                spill(&self.buffer);
-                self.buffer.clear();
-                spill(bytes);
-            }
-            _ => self.buffer.extend_from_slice(bytes),
-        }
-        Ok(())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

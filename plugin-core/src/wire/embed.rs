@@ -24,7 +24,7 @@ impl Embedded {
 
     /// For `export_executable!`.
     pub const fn executable(exports: &'static [Export]) -> Self {
-        Self { head: r#""protocol":1"#, exports }
+        Self { head: r#""protocol":1,"binds":true"#, exports }
     }
 
     /// The length of the JSON.

@@ -3,6 +3,7 @@
 pub(crate) mod args;
 pub(crate) mod call;
 pub(crate) mod embed;
+pub(crate) mod output;
 pub mod rpc;
 pub(crate) mod server;
 
@@ -37,7 +38,7 @@ impl Create<'_> {
             instance,
             name: spec.name().as_str().into(),
             kind: spec.kind().as_str().into(),
-            version: spec.version_text().map(Cow::Borrowed),
+            version: spec.__version_text().map(Cow::Borrowed),
             interface: spec.interface().map(ToString::to_string),
             config: Some(config),
             host: HostId::of(context),

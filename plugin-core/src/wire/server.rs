@@ -12,11 +12,10 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::call::{Call, Output};
 use super::rpc::{self, Log, Message};
-use crate::abi::stdio;
+use crate::abi::{parent, stdio};
 use crate::export::{self, Export, Object, guard};
-use crate::{Encoding, Error, Result, code};
+use crate::{Error, Result, code};
 
 /// How long calls and destructors may go on after the end of input.
 const LAST_WORDS: Duration = Duration::from_millis(500);
@@ -34,6 +33,12 @@ struct Server {
     idle: AtomicUsize,
     /// Requests that were read and are not answered yet.
     busy: AtomicUsize,
+}
+
+#[derive(Deserialize)]
+struct Hello {
+    #[serde(default)]
+    bind: bool,
 }
 
 #[derive(Deserialize)]
@@ -141,7 +146,12 @@ impl Server {
 
     fn run(&'static self, method: &str, message: &Message<'_>) -> Result<Vec<u8>> {
         match method {
-            "$hello" => Ok(self.manifest.to_vec()),
+            "$hello" => {
+                if message.params::<Hello>().is_ok_and(|hello| hello.bind) {
+                    parent::bind();
+                }
+                Ok(self.manifest.to_vec())
+            }
             "$create" => {
                 let request: super::Create<'_> = message.params()?;
                 let instance = request.instance;
@@ -169,9 +179,7 @@ impl Server {
                     )
                 })?;
                 let args = args.map_or("{}", RawValue::get).as_bytes();
-                let mut output = Output::new(None);
-                object.dispatch(Call::new(Encoding::Json, method, args, &mut output))?;
-                Ok(output.finish())
+                export::dispatch_json(&*object, method, args)
             }
         }
     }

@@ -4,6 +4,7 @@ use plugin_core::{Error, Result};
 
 use super::{Release, check_package_name};
 use crate::files::{At, children, invalid, name_of};
+use crate::parallel;
 
 /// A folder of manifests: `plugins/NAME.yaml`, and older ones in `versions/NAME/VERSION.yaml`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,7 +14,7 @@ pub struct Index {
     pub(super) is_git: bool,
     /// `None` until a git index is first fetched.
     pub(super) folder: Option<PathBuf>,
-    pub(super) limit: u64,
+    pub(super) limits: crate::Limits,
 }
 
 /// Manifests, beside the errors of those that can't be read.
@@ -26,6 +27,14 @@ fn manifests(dir: &Path) -> Result<Vec<PathBuf>> {
             && path.is_file()
     };
     Ok(children(dir)?.into_iter().filter(is_manifest).collect())
+}
+
+/// Parsing YAML is nearly all of a search's time. A thread pays for itself after a few manifests.
+fn threads(manifests: usize) -> usize {
+    match manifests / 16 {
+        ..2 => 1,
+        most => most.min(8).min(std::thread::available_parallelism().map_or(1, Into::into)),
+    }
 }
 
 fn stem(path: &Path) -> String {
@@ -95,17 +104,22 @@ impl Index {
         ))
     }
 
-    fn read(
+    fn read<P: AsRef<Path> + Sync>(
         &self,
         folder: &Path,
-        paths: impl Iterator<Item = (impl AsRef<Path>, String)>,
+        paths: impl Iterator<Item = (P, String)>,
     ) -> Partial {
+        let paths: Vec<_> = paths.collect();
+        let read =
+            |(path, _): &(P, _)| Release::read(path.as_ref(), &self.name, folder, &self.limits);
         let mut partial = Partial::default();
-        for (path, name) in paths {
+        for (release, (path, name)) in
+            parallel::map(&paths, threads(paths.len()), read).into_iter().zip(&paths)
+        {
             let path = path.as_ref();
-            match Release::read(path, &self.name, folder, self.limit) {
+            match release {
                 Ok(None) => {}
-                Ok(Some(release)) if release.name == name => partial.0.push(release),
+                Ok(Some(release)) if release.name == *name => partial.0.push(release),
                 // Or else one name would install another.
                 Ok(Some(release)) => {
                     let fault = invalid(format_args!(

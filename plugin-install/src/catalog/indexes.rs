@@ -96,7 +96,7 @@ impl Indexes<'_> {
                 .map(|clone| self.0.user_store.path("indexes").join(clone))
                 .filter(|clone| clone.is_dir());
             let folder = if git { clone } else { Some(PathBuf::from(&source)) };
-            Index { name, source, is_git: git, folder, limit: self.0.limits.document }
+            Index { name, source, is_git: git, folder, limits: self.0.limits }
         };
         Ok(self.entries()?.into_iter().map(index).collect())
     }

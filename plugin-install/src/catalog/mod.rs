@@ -5,6 +5,7 @@ mod index;
 mod indexes;
 mod release;
 mod search;
+mod yaml;
 
 pub use self::index::Index;
 pub use self::indexes::Indexes;

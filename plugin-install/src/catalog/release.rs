@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use plugin_core::{Delivery, Error, Result, Version, code};
 use serde::{Deserialize, Serialize};
 
-use crate::Platform;
 use crate::files::{At, invalid, read_text};
 use crate::source::checksum;
+use crate::{Limits, Platform};
 
 const API_VERSION: &str = "krew.googlecontainertools.github.com/v1alpha2";
 
@@ -162,27 +162,18 @@ fn version(field: &str, text: &str) -> Result<Version> {
 
 impl Release {
     /// Reads a manifest. `base` is its index's folder.
-    pub(crate) fn read(path: &Path, index: &str, base: &Path, limit: u64) -> Result<Option<Self>> {
-        let text = read_text(path, limit).at(path)?;
-        text.map(|text| Self::parse(&text, index, base)).transpose().at(path)
+    pub(crate) fn read(
+        path: &Path,
+        index: &str,
+        base: &Path,
+        limits: &Limits,
+    ) -> Result<Option<Self>> {
+        let text = read_text(path, limits.document).at(path)?;
+        text.map(|text| Self::parse(&text, index, base, limits)).transpose().at(path)
     }
 
-    fn parse(text: &str, index: &str, base: &Path) -> Result<Self> {
-        let options = serde_saphyr::options! {
-            budget: serde_saphyr::budget! { max_depth: 64, max_aliases: 1000 },
-            with_snippet: false,
-        };
-        let document = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-            let has_tabs = text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t'));
-            let error = error.to_string().replace(
-                "cannot deserialize null into string; use Option<String>",
-                "a required field is empty",
-            );
-            invalid(format_args!(
-                "{error}{}",
-                if has_tabs { "; YAML is indented with spaces, not tabs" } else { "" }
-            ))
-        });
+    fn parse(text: &str, index: &str, base: &Path, limits: &Limits) -> Result<Self> {
+        let document = super::yaml::parse(text, limits);
         let Document { api_version, kind, metadata, mut spec } = document?;
         if api_version != API_VERSION || kind != "Plugin" {
             return Err(invalid(format_args!(

@@ -5,7 +5,7 @@ use plugin_core::{Error, Result};
 use super::{Indexes, Release};
 
 /// What a search found, beside the manifests that could not be read.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Hits {
     releases: Vec<Release>,
     errors: Vec<Error>,

@@ -50,10 +50,13 @@ impl Fetcher<'_> {
         };
         self.observer.finished(self.name);
         match (fetched?, sha256) {
-            (actual, Some(expected)) if actual != expected => Err(invalid(format_args!(
-                "{uri} has the sha256 checksum {actual}, not {expected}, so it was not unpacked; \
+            (actual, Some(expected)) if actual != expected => Err(Error::coded(
+                crate::code::CHECKSUM,
+                format_args!(
+                    "{uri} has the sha256 checksum {actual}, not {expected}, so it was not unpacked; \
                  the file has changed, or the checksum is wrong: tell its publisher"
-            ))),
+                ),
+            )),
             (actual, _) => Ok(actual),
         }
     }
@@ -117,7 +120,7 @@ impl Fetcher<'_> {
             }
             other => (other.to_string(), ATTEMPTS),
         };
-        Setback(Error::new(message), cost)
+        Setback(Error::coded(crate::code::NETWORK, message), cost)
     }
 
     fn save(&self, mut from: impl Read, length: Option<u64>, to: &Path) -> Result<String, Setback> {

@@ -7,7 +7,6 @@ use std::str::FromStr;
 use plugin_core::{Error, Result};
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
-use super::Project;
 use crate::files::{self, At, invalid};
 use crate::source::Wanted;
 
@@ -257,7 +256,7 @@ fn check(toml: &DocumentMut, host: &str) -> Result<Vec<Declaration>> {
         .filter(|other| *other != host)
     {
         return Err(Error::coded(
-            Project::OTHER_HOST,
+            crate::code::OTHER_HOST,
             format!("it declares the plugins of `{other}`, not of `{host}`"),
         ));
     }

@@ -3,7 +3,7 @@
 use plugin_core::{Error, Result, code};
 
 use super::lock::Pin;
-use super::{Declaration, Project, Resolve};
+use super::{Declaration, LockPolicy, Project};
 use crate::files::invalid;
 use crate::source::Wanted;
 use crate::{Installer, Release, Report};
@@ -132,18 +132,18 @@ pub(super) fn satisfies(pin: &Pin, declaration: &Declaration) -> bool {
 }
 
 /// What `resolve` rules out before anything is looked up.
-pub(super) fn check_resolve(
+pub(super) fn check_policy(
     project: &Project,
     pins: Option<&[Pin]>,
-    resolve: &Resolve,
+    policy: &LockPolicy,
 ) -> Result<()> {
     let (declared, locked) = (&project.declarations, pins.unwrap_or_default());
     let is_locked = |declared: &Declaration| {
         locked.iter().any(|pin| pin.name == declared.name() && satisfies(pin, declared))
     };
     let is_declared = |name: &str| declared.iter().any(|declared| declared.name() == name);
-    let stale = match (resolve, pins) {
-        (Resolve::One(name), _)
+    let stale = match (policy, pins) {
+        (LockPolicy::Upgrade(name), _)
             if !is_declared(name) && locked.iter().all(|pin| pin.package != *name) =>
         {
             return Err(Error::coded(
@@ -151,9 +151,9 @@ pub(super) fn check_resolve(
                 format!("the project does not declare `{name}`"),
             ));
         }
-        (Resolve::Nothing, None) if project.is_bare() => None,
-        (Resolve::Nothing, None) => Some("it does not exist".into()),
-        (Resolve::Nothing, _) => declared
+        (LockPolicy::Locked, None) if project.is_bare() => None,
+        (LockPolicy::Locked, None) => Some("it does not exist".into()),
+        (LockPolicy::Locked, _) => declared
             .iter()
             .find(|declared| !is_locked(declared))
             .map(|declared| format!("it has nothing for `{declared}`"))

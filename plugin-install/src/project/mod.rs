@@ -12,7 +12,7 @@ use plugin_core::Result;
 
 pub use self::declarations::Declaration;
 use self::declarations::Document;
-pub use self::sync::Resolve;
+pub use self::sync::LockPolicy;
 use crate::Installer;
 
 /// A folder whose plugins are declared: in its `plugins.toml`, or in the host's own configuration.
@@ -28,9 +28,6 @@ pub struct Project {
 }
 
 impl Project {
-    /// The code of the error for a `plugins.toml` that names another host.
-    pub const OTHER_HOST: &str = "project.other-host";
-
     /// A project whose declarations come from the host's own configuration. Its lock is `plugins.lock` in
     /// `root`. Give the same folder to `Builder::project_root`, so that the registry finds its plugins.
     pub fn new(

@@ -1,14 +1,12 @@
 //! Makes a project's links match its declarations and its lock.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use plugin_core::{Error, Result, code};
 use serde::{Deserialize, Serialize};
 
 use super::Project;
-use super::goal::{Goal, check_resolve, satisfies};
+use super::goal::{Goal, check_policy, satisfies};
 use super::lock::{self, Pin};
 use crate::files::{self, At, invalid};
 use crate::staging::{Staged, release_id};
@@ -20,16 +18,16 @@ const PARALLEL_DOWNLOADS: usize = 8;
 /// How [`Installer::sync`] treats the lock.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Resolve {
+pub enum LockPolicy {
     /// Keep each locked version that still fits, and lock the rest.
     #[default]
-    Missing,
+    Fill,
     /// Fail if the lock would change, as `--locked` does.
-    Nothing,
+    Locked,
     /// Move every plugin to its newest version that fits.
-    All,
+    UpgradeAll,
     /// Move this one.
-    One(String),
+    Upgrade(String),
 }
 
 /// `.synced.json` among a project's links: what the user last agreed to.
@@ -46,9 +44,9 @@ impl Installer {
     /// holds up no other.
     ///
     /// # Errors
-    /// If the lock can't be read or written, or would change under [`Resolve::Nothing`].
-    pub fn sync(&self, project: &Project, resolve: &Resolve) -> Result<Report> {
-        self.sync_asking(project, resolve, false)
+    /// If the lock can't be read or written, or would change under [`LockPolicy::Locked`].
+    pub fn sync(&self, project: &Project, policy: &LockPolicy) -> Result<Report> {
+        self.sync_asking(project, policy, false)
     }
 
     /// Installs what a project declares if that is not done yet; call it before building the registry.
@@ -64,7 +62,7 @@ impl Installer {
         }
         let (last, now) = self.last_and_now(project)?;
         let is_new = last.is_none_or(|last| last.digest != now.digest);
-        let Report { changes, errors } = self.sync_asking(project, &Resolve::Missing, is_new)?;
+        let Report { changes, errors } = self.sync_asking(project, &LockPolicy::Fill, is_new)?;
         errors.into_iter().next().map_or(Ok(changes), Err)
     }
 
@@ -97,7 +95,7 @@ impl Installer {
         let is_locked = self.read_lock(project)?.iter().flatten().any(|pin| pin.package == package);
         let is_linked = self
             .store
-            .links(&[self.store.home.project(&project.root)])?
+            .links(&[self.store.home.__project(&project.root)])?
             .iter()
             .any(|link| link.name == package);
         if !is_locked
@@ -149,7 +147,7 @@ impl Installer {
     }
 
     fn last_and_now(&self, project: &Project) -> Result<(Option<Synced>, Synced)> {
-        let dir = self.store.home.project(&project.root);
+        let dir = self.store.home.__project(&project.root);
         let last = files::read_json(&dir.join(".synced.json")).unwrap_or_default();
         Ok((
             last,
@@ -176,7 +174,7 @@ impl Installer {
 
     /// Waits for other syncs of this project, and returns its folder of links.
     fn take_turn(&self, project: &Project) -> Result<(PathBuf, Option<std::fs::File>)> {
-        let dir = self.store.home.project(&project.root);
+        let dir = self.store.home.__project(&project.root);
         if self.dry_run {
             return Ok((dir, None));
         }
@@ -190,12 +188,12 @@ impl Installer {
         Ok((dir, Some(turn)))
     }
 
-    fn sync_asking(&self, project: &Project, resolve: &Resolve, ask: bool) -> Result<Report> {
+    fn sync_asking(&self, project: &Project, policy: &LockPolicy, ask: bool) -> Result<Report> {
         let (dir, _turn) = self.take_turn(project)?;
         let stored = self.read_lock(project)?;
         let old = stored.as_deref().unwrap_or_default();
-        check_resolve(project, stored.as_deref(), resolve)?;
-        if matches!(resolve, Resolve::All | Resolve::One(_)) {
+        check_policy(project, stored.as_deref(), policy)?;
+        if matches!(policy, LockPolicy::UpgradeAll | LockPolicy::Upgrade(_)) {
             self.indexes().refresh(|_| true)?;
         }
 
@@ -205,8 +203,8 @@ impl Installer {
             let pin = old
                 .iter()
                 .find(|pin| pin.name == declaration.name() && satisfies(pin, declaration));
-            let is_moved = *resolve == Resolve::All
-                || matches!(resolve, Resolve::One(name) if pin.is_some_and(|pin| [&pin.name, &pin.package].contains(&name)));
+            let is_moved = *policy == LockPolicy::UpgradeAll
+                || matches!(policy, LockPolicy::Upgrade(name) if pin.is_some_and(|pin| [&pin.name, &pin.package].contains(&name)));
             let present = self.present(declaration)?.filter(|_| pin.is_none() && !is_moved);
             let goal = match present.map(|present| self.release_of(&present)) {
                 None => self.goal(project, declaration, pin.filter(|_| !is_moved)),
@@ -291,28 +289,10 @@ impl Installer {
     }
 
     fn stage_all(&self, goals: &[Goal]) -> Vec<Result<Staged>> {
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-                .take_while(|&at| at < goals.len());
-            let stage = |at: usize| {
-                self.stage(&goals[at].release)
-                    .and_then(|staged| self.check_host(&staged.package.receipt).map(|()| staged))
-            };
-            mine.map(|at| (at, stage(at))).collect::<Vec<_>>()
-        };
-        let mut staged: Vec<_> = thread::scope(|scope| {
-            let workers: Vec<_> =
-                (0..goals.len().min(PARALLEL_DOWNLOADS)).map(|_| scope.spawn(work)).collect();
-            workers
-                .into_iter()
-                .flat_map(|worker| {
-                    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
-                .collect()
-        });
-        staged.sort_by_key(|(at, _)| *at);
-        staged.into_iter().map(|(_, staged)| staged).collect()
+        crate::parallel::map(goals, PARALLEL_DOWNLOADS, |goal| {
+            let staged = self.stage(&goal.release)?;
+            self.check_host(&staged.package.receipt).map(|()| staged)
+        })
     }
 
     fn link_for(&self, locked: &Locked<'_>, staged: &Package, dir: &Path) -> Result<Change> {

@@ -93,7 +93,7 @@ impl Package {
     }
 
     /// The folder of its files.
-    pub fn folder(&self) -> PathBuf {
+    pub fn dir(&self) -> PathBuf {
         self.dir.join("files")
     }
 
@@ -102,6 +102,6 @@ impl Package {
     }
 
     pub(crate) fn file(&self) -> PathBuf {
-        self.folder().join(&self.receipt.file)
+        self.dir().join(&self.receipt.file)
     }
 }

@@ -71,7 +71,7 @@ impl LibraryFile {
         settings: &Settings,
         encoding: Option<Encoding>,
     ) -> Result<Box<dyn Transport>> {
-        if self.manifest.aborts_on_panic() && !settings.allow_abort {
+        if self.manifest.__aborts_on_panic() && !settings.allow_abort {
             return Err(Error::coded(code::REFUSED, format!("{:#}", abort_problem())));
         }
         let functions = self.open()?;
@@ -79,7 +79,7 @@ impl LibraryFile {
         let request = Create::json(number, spec, setup.config, setup.context);
         lock(&LOGS).insert(number, setup.context.clone());
         let mut handle = ptr::null_mut();
-        let made = collect(limit, |reply| {
+        let made = collect(&mut Vec::new(), limit, |reply| {
             // SAFETY: `create` is the library's, and gets the request and reply that the ABI asks for.
             handle = unsafe { (functions.create)(Slice::new(&request), reply) }
         });
@@ -150,7 +150,7 @@ impl LibraryFile {
         }
         // SAFETY: the table is large enough, and it and its manifest are static in the library.
         let (table, manifest) = unsafe { (*table, (*table).manifest.get()) };
-        if Manifest::parse(manifest).ok().as_ref() != Some(&self.manifest) {
+        if Manifest::__parse(manifest, usize::MAX).ok().as_ref() != Some(&self.manifest) {
             let message =
                 "once loaded, it has another manifest than the one listed; build it again";
             return Err(Error::coded(code::CHANGED, message));
@@ -197,13 +197,18 @@ impl Transport for LibraryInstance {
     }
 
     fn call(&self, method: &str, args: &[u8]) -> Result<Vec<u8>> {
+        let mut result = Vec::new();
+        self.__call_into(method, args, &mut result).map(|()| result)
+    }
+
+    fn __call_into(&self, method: &str, args: &[u8], result: &mut Vec<u8>) -> Result<()> {
         if args.len() > self.limit {
             return Err(too_large("the request", self.limit as u64));
         }
         let encoding = table::encoding_number(self.encoding);
         let (method, args) = (Slice::new(method.as_bytes()), Slice::new(args));
         // SAFETY: the instance is live, and the bytes and the reply outlive the call.
-        let mut result = collect(self.limit, |reply| unsafe {
+        collect(result, self.limit, |reply| unsafe {
             (self.functions.call)(self.handle, encoding, method, args, reply)
         })?;
         if result.is_empty() {
@@ -213,15 +218,16 @@ impl Transport for LibraryInstance {
                 b"\xc0"
             });
         }
-        Ok(result)
+        Ok(())
     }
 }
 
 impl Drop for LibraryInstance {
     fn drop(&mut self) {
         // SAFETY: the instance is live, and `&mut self` means that no call is in flight or will follow.
-        let dropped =
-            collect(self.limit, |reply| unsafe { (self.functions.destroy)(self.handle, reply) });
+        let dropped = collect(&mut Vec::new(), self.limit, |reply| unsafe {
+            (self.functions.destroy)(self.handle, reply)
+        });
         let context = lock(&LOGS).remove(&self.number);
         if let (Err(error), Some(context)) = (dropped, context) {
             context.log(Level::Error, format_args!("dropping an instance: {error:#}"));
@@ -231,17 +237,18 @@ impl Drop for LibraryInstance {
 
 /// A `plugin_reply`, and behind it what the plugin wrote.
 #[repr(C)]
-struct Collector {
+struct Collector<'a> {
     reply: Reply,
-    result: Result<Vec<u8>>,
+    result: Result<&'a mut Vec<u8>>,
     limit: usize,
 }
 
-fn collect(limit: usize, call: impl FnOnce(*mut Reply)) -> Result<Vec<u8>> {
+#[inline]
+fn collect(into: &mut Vec<u8>, limit: usize, call: impl FnOnce(*mut Reply)) -> Result<()> {
     unsafe extern "C" fn write(reply: *mut Reply, bytes: Slice) {
         // SAFETY: `reply` is the first field of the `Collector` below, which nothing else is using, and
         // the plugin lends the bytes for the length of this call.
-        let (collector, bytes) = unsafe { (&mut *reply.cast::<Collector>(), bytes.get()) };
+        let (collector, bytes) = unsafe { (&mut *reply.cast::<Collector<'_>>(), bytes.get()) };
         match &mut collector.result {
             Ok(result) if bytes.len() <= collector.limit - result.len() => {
                 result.extend_from_slice(bytes)
@@ -253,7 +260,7 @@ fn collect(limit: usize, call: impl FnOnce(*mut Reply)) -> Result<Vec<u8>> {
 
     unsafe extern "C" fn fail(reply: *mut Reply, json: Slice) {
         // SAFETY: as in `write`.
-        let (collector, json) = unsafe { (&mut *reply.cast::<Collector>(), json.get()) };
+        let (collector, json) = unsafe { (&mut *reply.cast::<Collector<'_>>(), json.get()) };
         let text = || Error::new(String::from_utf8_lossy(json));
         collector.result = Err(match json.len() <= collector.limit {
             true => serde_json::from_slice(json).unwrap_or_else(|_| text()),
@@ -262,7 +269,7 @@ fn collect(limit: usize, call: impl FnOnce(*mut Reply)) -> Result<Vec<u8>> {
     }
 
     let reply = Reply { size: size_of::<Reply>(), write, fail };
-    let mut collector = Collector { reply, result: Ok(Vec::new()), limit };
+    let mut collector = Collector { reply, result: Ok(into), limit };
     call((&raw mut collector).cast());
-    collector.result
+    collector.result.map(drop)
 }

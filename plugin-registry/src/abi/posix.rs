@@ -2,8 +2,6 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
 use std::time::Duration;
 
 pub(crate) fn set_nonblocking(fd: BorrowedFd<'_>) -> io::Result<()> {
@@ -55,24 +53,19 @@ pub(crate) fn kill_group(pid: u32) {
     unsafe { libc::killpg(pid as libc::pid_t, libc::SIGKILL) };
 }
 
-/// On Linux, has the child killed when the spawning thread ends.
-pub(crate) fn bind_to_host(command: &mut Command, own_group: bool) {
-    if own_group {
-        command.process_group(0);
-    }
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    {
-        let host = std::process::id();
-        // SAFETY: the closure makes only async-signal-safe calls, and allocates nothing.
-        unsafe {
-            command.pre_exec(move || {
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
-                // The host may have died before the line above.
-                if libc::getppid() as u32 != host {
-                    libc::_exit(1);
-                }
-                Ok(())
-            });
-        }
+/// Has the child killed when the spawning thread ends. It makes `std` fork, which is slower.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub(crate) fn bind_to_host(command: &mut std::process::Command) {
+    let host = std::process::id();
+    // SAFETY: the closure makes only async-signal-safe calls, and allocates nothing.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, move || {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+            // The host may have died before the line above.
+            if libc::getppid() as u32 != host {
+                libc::_exit(1);
+            }
+            Ok(())
+        });
     }
 }

@@ -36,12 +36,14 @@ pub(crate) struct Executable {
     program: PathBuf,
     args: Vec<OsString>,
     listed: Vec<Spec>,
+    binds_itself: bool,
     running: Mutex<Option<Arc<Process>>>,
 }
 
 impl Executable {
-    pub(crate) fn new(program: PathBuf, args: Vec<OsString>, listed: Vec<Spec>) -> Self {
-        Self { program, args, listed, running: Mutex::new(None) }
+    pub(crate) fn new(program: PathBuf, args: Vec<OsString>, manifest: &Manifest) -> Self {
+        let (listed, binds_itself) = (manifest.plugins().to_vec(), manifest.__binds());
+        Self { program, args, listed, binds_itself, running: Mutex::new(None) }
     }
 
     pub(crate) fn create(
@@ -73,24 +75,30 @@ impl Executable {
         let mut command = Command::new(&self.program);
         command.args(&self.args);
         settings.prepare(name, &mut command);
+        let mut hello = json!({"protocol": rpc::PROTOCOL, "host": HostId::of(context)});
+        if self.binds_itself {
+            hello["bind"] = true.into();
+        } else {
+            #[cfg(any(target_os = "linux", target_os = "android"))]
+            crate::abi::posix::bind_to_host(&mut command);
+        }
         let process = Process::start(command, name, settings).map_err(|error| {
             let cause = start_failure(&self.program, &error);
             Error::coded(code::LOAD, format!("can't start {}: {cause}", self.program.display()))
         })?;
-        let hello = json!({"protocol": rpc::PROTOCOL, "host": HostId::of(context)}).to_string();
-        let answer = process.call("$hello", &[hello.as_bytes()], Patience::Start);
+        let answer = process.call("$hello", &[hello.to_string().as_bytes()], Patience::Start);
         let answer = answer.map_err(|error| match error.is_delivery() {
             true => error.__at("starting it"),
             false => error.__at("it refused to start").with_code(code::LOAD),
         });
         answer
-            .and_then(|answer| self.agree(&answer))
+            .and_then(|answer| self.agree(&answer, settings.limits.nesting))
             .inspect_err(|error| process.abandon(error))?;
         Ok(Arc::clone(running.insert(Arc::new(process))))
     }
 
     /// Checks that the process holds what was listed.
-    fn agree(&self, hello: &[u8]) -> Result<()> {
+    fn agree(&self, hello: &[u8], nesting: usize) -> Result<()> {
         let mut answer: Value = serde_json::from_slice(hello).unwrap_or_default();
         let Some(fields) = answer.as_object_mut().filter(|fields| fields.contains_key("protocol"))
         else {
@@ -98,8 +106,8 @@ impl Executable {
             return Err(Error::coded(code::PROTOCOL, message));
         };
         fields.entry("manifest").or_insert(1.into());
-        let manifest =
-            Manifest::from_value(&answer).map_err(|error| error.__at("its answer to `$hello`"))?;
+        let manifest = Manifest::__from_value(&answer, nesting)
+            .map_err(|error| error.__at("its answer to `$hello`"))?;
         let is_there = |listed: &&Spec| {
             manifest.plugins().iter().any(|said| {
                 (said.name(), said.kind(), said.interface())
@@ -118,7 +126,7 @@ impl Executable {
             format!(
                 "`{}` {} ({} {interface})",
                 spec.name(),
-                spec.version_text().unwrap_or("with no version"),
+                spec.__version_text().unwrap_or("with no version"),
                 spec.kind()
             )
         };

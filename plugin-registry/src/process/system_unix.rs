@@ -40,7 +40,9 @@ pub(super) fn wire(
     posix::set_nonblocking(pipe.as_fd())?;
     let stdin = Inlet { pipe, _reader: their_stdin.try_clone()?, ended };
     command.stdin(their_stdin).stdout(their_stdout).stderr(their_stderr);
-    posix::bind_to_host(command, own_group);
+    if own_group {
+        std::os::unix::process::CommandExt::process_group(command, 0);
+    }
     Ok((Alarm(alarm), stdin, stdout, stderr))
 }
 

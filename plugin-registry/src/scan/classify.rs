@@ -28,11 +28,13 @@ pub(super) struct Listed {
 /// Whether running `path` is what the user means: it is a program, and has no manifest.
 pub(crate) fn is_command(path: &Path, settings: &Settings) -> bool {
     let is_open = |path: &Path| fs::metadata(path).is_ok_and(|file| is_world_writable(&file));
-    fs::metadata(path).is_ok_and(|file| file.is_file() && is_executable(path, &file))
+    let Ok(file) = &fs::metadata(path) else { return false };
+    file.is_file()
+        && is_executable(path, file)
         && !(settings.refuse_writable && (is_open(path) || path.parent().is_some_and(is_open)))
         && !is_library(path)
         && !sidecar_of(path).is_some_and(|sidecar| sidecar.exists())
-        && matches!(executable_manifest(path, settings), Ok(None) | Err(Fault::Unreadable(_)))
+        && matches!(executable_manifest(path, file, settings), Ok(None) | Err(Fault::Unreadable(_)))
 }
 
 /// Why a file gave no manifest.
@@ -59,11 +61,17 @@ pub(super) fn manifest_problem(error: &Error) -> Problem {
     }
 }
 
-fn executable_manifest(path: &Path, settings: &Settings) -> Result<Option<Manifest>, Fault> {
-    let Some(binary) = section::read(path, settings.limits.manifest)? else { return Ok(None) };
+fn executable_manifest(
+    path: &Path,
+    file: &Metadata,
+    settings: &Settings,
+) -> Result<Option<Manifest>, Fault> {
+    let Some(binary) = section::read(path, file.len(), settings.limits.manifest)? else {
+        return Ok(None);
+    };
     let Some(section) = &binary.manifest else { return Ok(None) };
-    let manifest =
-        Manifest::parse(section).map_err(|error| Fault::Unusable(manifest_problem(&error)))?;
+    let manifest = Manifest::__parse(section, settings.limits.nesting)
+        .map_err(|error| Fault::Unusable(manifest_problem(&error)))?;
     // A program that links a plugin library's crate has that crate's manifest, and is no plugin.
     if manifest.delivery() != Delivery::Executable {
         return Ok(None);
@@ -72,19 +80,25 @@ fn executable_manifest(path: &Path, settings: &Settings) -> Result<Option<Manife
     Ok(Some(manifest))
 }
 
-fn library_manifest(path: &Path, settings: &Settings) -> Result<Manifest, Problem> {
+fn library_manifest(
+    path: &Path,
+    file: &Metadata,
+    settings: &Settings,
+) -> Result<Manifest, Problem> {
     let not_a_library = || {
         Problem::new(
             "it is empty, or not a shared library",
             "reinstall the plugin, or remove the file",
         )
     };
-    let binary = section::read(path, settings.limits.manifest)?.ok_or_else(not_a_library)?;
+    let binary =
+        section::read(path, file.len(), settings.limits.manifest)?.ok_or_else(not_a_library)?;
     binary.check_system().and_then(|()| binary.check_architecture())?;
     let remedy = "build it with `export_library!`, or move it out of the plugin folder";
     let section =
         binary.manifest.ok_or_else(|| Problem::new("it has no plugin manifest", remedy))?;
-    let manifest = Manifest::parse(&section).map_err(|error| manifest_problem(&error))?;
+    let manifest = Manifest::__parse(&section, settings.limits.nesting)
+        .map_err(|error| manifest_problem(&error))?;
     match manifest.delivery() {
         Delivery::Library => Ok(manifest),
         _ => Err(Problem::new(
@@ -118,7 +132,7 @@ pub(super) fn read(
         if origin == Origin::Path {
             return Ok(None);
         }
-        let manifest = library_manifest(path, settings)?;
+        let manifest = library_manifest(path, file, settings)?;
         let library = LibraryFile::new(path, Stamp::of(file), manifest.clone());
         return Ok(Some(with_manifest(&manifest, Loader::Library(Arc::new(library)))));
     }
@@ -130,9 +144,9 @@ pub(super) fn read(
         return Ok(None);
     }
     let not_executable = || Problem::new("it is not executable", "run `chmod +x` on it");
-    match (executable_manifest(path, settings), command) {
+    match (executable_manifest(path, file, settings), command) {
         (Ok(Some(manifest)), _) if runs => {
-            let executable = Executable::new(path.into(), Vec::new(), manifest.plugins().to_vec());
+            let executable = Executable::new(path.into(), Vec::new(), &manifest);
             Ok(Some(with_manifest(&manifest, Loader::Executable(Arc::new(executable)))))
         }
         (Err(Fault::Unusable(problem)), _) => Err(problem),
@@ -153,11 +167,11 @@ pub(super) fn read(
 
 pub(super) fn manifest_warnings(manifest: &Manifest, settings: &Settings) -> Vec<Problem> {
     let mut warnings = Vec::new();
-    if manifest.claims_builtin() {
+    if manifest.__claims_builtin() {
         let cause = "its manifest claims to be built in, which only the host's own plugins are";
         warnings.push(Problem::warning(cause, "take the claim out of the manifest"));
     }
-    if manifest.aborts_on_panic()
+    if manifest.__aborts_on_panic()
         && manifest.delivery() == Delivery::Library
         && !settings.allow_abort
     {

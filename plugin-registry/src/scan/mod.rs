@@ -2,8 +2,11 @@
 
 mod classify;
 mod file;
+#[cfg(all(test, target_os = "linux"))]
+mod foreign;
 mod section;
 mod sidecar;
+mod window;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -13,6 +13,7 @@ use object::{
 use plugin_core::Problem;
 
 use super::classify::{Fault, manifest_problem};
+use super::window::Windowed;
 use crate::limits::too_large;
 
 const NATIVE: &str = if cfg!(windows) {
@@ -60,14 +61,14 @@ fn damaged(cause: impl std::fmt::Display) -> Fault {
 }
 
 /// `None` for what is no binary at all, such as a script.
-pub(super) fn read(path: &Path, limit: usize) -> Result<Option<Binary>, Fault> {
+pub(super) fn read(path: &Path, length: u64, limit: usize) -> Result<Option<Binary>, Fault> {
     let file = File::open(path).map_err(|error| {
         Fault::Unreadable(Problem::new(
             format!("it can't be read: {error}"),
             "check its permissions",
         ))
     })?;
-    let data = &ReadCache::new(file);
+    let data = &ReadCache::new(Windowed::new(file, length));
     let binary = match FileKind::parse(data) {
         Ok(FileKind::Elf32) => read_elf::<elf::FileHeader32<Endianness>>(data, limit),
         Ok(FileKind::Elf64) => read_elf::<elf::FileHeader64<Endianness>>(data, limit),
@@ -107,7 +108,7 @@ fn read_range<'a>(
 
 /// `object::File` would also read the symbol tables, which is most of the cost of listing.
 fn read_elf<Elf: FileHeader<Endian = Endianness>>(
-    data: &ReadCache<File>,
+    data: &ReadCache<Windowed>,
     limit: usize,
 ) -> Result<Binary, Fault> {
     let header = Elf::parse(data).map_err(damaged)?;
@@ -171,7 +172,7 @@ fn read_other<'a>(
 }
 
 /// A universal binary is read by its slice for this machine.
-fn read_fat<Fat: FatArch>(data: &ReadCache<File>, limit: usize) -> Result<Binary, Fault> {
+fn read_fat<Fat: FatArch>(data: &ReadCache<Windowed>, limit: usize) -> Result<Binary, Fault> {
     let slices = MachOFatFile::<Fat>::parse(data).map_err(damaged)?.arches();
     check_whole(data, slices.iter().map(Fat::file_range))?;
     let ours = slices.iter().find(|slice| architecture(slice.architecture()) == Some(ARCH));

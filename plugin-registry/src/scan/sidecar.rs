@@ -1,23 +1,25 @@
 //! `<file stem>.plugin.toml`: the manifest of a script.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use plugin_core::__private::{decode_text, rpc::PROTOCOL};
-use plugin_core::{Manifest, Problem};
+use plugin_core::__private::{read_text, rpc::PROTOCOL, too_deep};
+use plugin_core::{Manifest, Problem, code};
 use serde_json::{Map, Value, json};
 
 use super::classify::{Listed, manifest_problem, manifest_warnings};
 use super::file::{is_executable, sidecar_of};
+use crate::Limits;
 use crate::entry::Loader;
-use crate::limits::too_large;
 use crate::process::Executable;
 use crate::settings::Settings;
 
 pub(super) const SUFFIX: &str = ".plugin.toml";
+
+/// Where the parser itself stops.
+const TOML_NESTING: usize = 80;
 
 const KEYS: &str = "manifest protocol requires command plugins name kind interface interface-version \
                     interface_version version description methods stateless deprecated needs before after";
@@ -34,7 +36,7 @@ fn malformed(cause: impl std::fmt::Display) -> Problem {
 }
 
 pub(super) fn read(path: &Path, settings: &Settings) -> Result<Listed, Problem> {
-    let mut table = read_table(path, settings.limits.manifest)?;
+    let mut table = read_table(path, &settings.limits)?;
     let unknown = table.keys().filter(|key| !KEYS.split_whitespace().any(|known| known == *key));
     let unknown: Vec<_> = unknown.cloned().collect();
     let command = table.remove("command").map(words).transpose()?;
@@ -44,12 +46,14 @@ pub(super) fn read(path: &Path, settings: &Settings) -> Result<Listed, Problem> 
     table.entry("manifest").or_insert(1.into());
     table.entry("protocol").or_insert(PROTOCOL.into());
     table.insert("plugins".into(), plugins);
-    let manifest = Manifest::from_value(&table.into()).map_err(|error| match error.code() {
-        Some(plugin_core::code::INVALID) => malformed(error),
-        _ => manifest_problem(&error),
-    })?;
+    let manifest = Manifest::__from_value(&table.into(), settings.limits.nesting).map_err(
+        |error| match error.code() {
+            Some(code::INVALID) => malformed(error),
+            _ => manifest_problem(&error),
+        },
+    )?;
     let mut warnings = manifest_warnings(&manifest, settings);
-    for key in unknown.iter().filter(|_| !manifest.claims_builtin()) {
+    for key in unknown.iter().filter(|_| !manifest.__claims_builtin()) {
         let remedy = match plugin_resolve::suggest(key, KEYS.split_whitespace()).first() {
             Some(known) => format!("did you mean `{known}`?"),
             None => "take it out".into(),
@@ -73,27 +77,22 @@ pub(super) fn read(path: &Path, settings: &Settings) -> Result<Listed, Problem> 
         files: [path.to_owned()].into_iter().chain(own.cloned()).collect(),
         command: script.unwrap_or_else(|| path.to_owned()),
         specs: manifest.plugins().to_vec(),
-        loader: Loader::Executable(Arc::new(Executable::new(
-            program,
-            args,
-            manifest.plugins().to_vec(),
-        ))),
+        loader: Loader::Executable(Arc::new(Executable::new(program, args, &manifest))),
         warnings,
     })
 }
 
-fn read_table(path: &Path, limit: usize) -> Result<Map<String, Value>, Problem> {
-    let mut bytes = Vec::new();
-    let read = File::open(path)
-        .and_then(|file| file.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes));
-    read.map_err(|error| {
-        Problem::new(format!("it can't be read: {error}"), "check its permissions")
+fn read_table(path: &Path, limits: &Limits) -> Result<Map<String, Value>, Problem> {
+    let text = read_text(path, limits.manifest as u64).map_err(|error| match error.code() {
+        Some(code::LIMIT) => manifest_problem(&error),
+        Some(code::INVALID) => Problem::new(error, "correct the sidecar"),
+        _ => Problem::new(format!("it can't be read: {error}"), "check its permissions"),
     })?;
-    if bytes.len() > limit {
-        return Err(manifest_problem(&too_large("it", limit as u64)));
-    }
-    let text = decode_text(&bytes).map_err(|error| Problem::new(error, "save it as UTF-8"))?;
+    let text = text.unwrap_or_default();
     toml::from_str(&text).map_err(|error| {
+        if error.message().contains("recurs") {
+            return manifest_problem(&too_deep(limits.nesting.min(TOML_NESTING)));
+        }
         let before = text.get(..error.span().unwrap_or_default().start).unwrap_or_default();
         malformed(format_args!("line {}: {}", before.matches('\n').count() + 1, error.message()))
     })

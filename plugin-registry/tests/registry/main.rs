@@ -75,7 +75,7 @@ fn the_host_chooses_what_is_in_it() {
         names(Registry::builder("myapp").without_builtins().register("mine", says(""))),
         ["mine"]
     );
-    assert_eq!(Registry::builder("myapp").folders(), []);
+    assert_eq!(Registry::builder("myapp").dirs(), []);
 }
 
 #[test]

@@ -91,9 +91,14 @@ impl Link {
         &self.key
     }
 
-    /// Its configuration, or `null`.
-    pub fn config(&self) -> &Value {
+    /// Its configuration, to pass to `load_with`. It is `null` if none was set.
+    pub fn config(&self) -> &(impl Serialize + std::fmt::Debug + use<>) {
         &self.config
+    }
+
+    /// Whether the chain goes on without it.
+    pub fn is_optional(&self) -> bool {
+        self.optional
     }
 
     /// Sets its configuration. A bundle passes it to each member.

@@ -32,20 +32,23 @@ impl<'a, P: Metadata> Resolver<'a, P> {
     /// Adds words that tell no plugin from another, such as `plugin` and `for`. The host's own name is
     /// learnt from its built-ins.
     #[must_use]
-    pub fn ignore_words(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn with_ignored_words(
+        mut self,
+        words: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
         self.ignored.extend(words.into_iter().map(Into::into));
         self
     }
 
     /// Lets a query name only plugins of this kind.
     #[must_use]
-    pub fn kind(self, kind: &'a str) -> Self {
+    pub fn with_kind(self, kind: &'a str) -> Self {
         Self { kind: Some(kind), ..self }
     }
 
     /// Sets the longest query, in place of [`Name::MAX_LEN`].
     #[must_use]
-    pub fn max_query_len(self, bytes: usize) -> Self {
+    pub fn with_key_bytes(self, bytes: usize) -> Self {
         Self { max_len: bytes, ..self }
     }
 
@@ -54,7 +57,7 @@ impl<'a, P: Metadata> Resolver<'a, P> {
     /// # Errors
     /// If the query is empty, too long, or has a control character.
     pub fn resolve(&self, query: &str) -> Result<Resolution> {
-        Name::check(query, self.max_len)?;
+        Name::__check(query, self.max_len)?;
         let search = Search::new(self.plugins, self.artifacts, &self.ignored);
         let (named, fit) = self.named(query);
         let is_full_name = fit == Some(Fit::Exact);
@@ -106,7 +109,7 @@ impl<'a, P: Metadata> Resolver<'a, P> {
     /// # Errors
     /// As [`resolve`](Self::resolve).
     pub fn resolve_name(&self, name: &str) -> Result<Resolution> {
-        Name::check(name, self.max_len)?;
+        Name::__check(name, self.max_len)?;
         let search = Search::new(self.plugins, self.artifacts, &self.ignored);
         Ok(self.conclude(&search, name, &[], self.by_name(name)))
     }
@@ -116,7 +119,7 @@ impl<'a, P: Metadata> Resolver<'a, P> {
     /// # Errors
     /// As [`resolve`](Self::resolve).
     pub fn resolve_image(&self, image: &str) -> Result<Resolution> {
-        Name::check(image, self.max_len.max(4096))?;
+        Name::__check(image, self.max_len.max(4096))?;
         let search = Search::new(self.plugins, self.artifacts, &self.ignored);
         // This is the way out of an ambiguity, so the very same text comes first.
         let finding = self.exactly(Rule::ExactImage, |artifact| artifact.location() == Some(image));

@@ -187,8 +187,11 @@ impl<'a, P: Metadata> Search<'a, P> {
         let mut commands = commands.to_vec();
         let mut names = Vec::new();
         if artifact.commands().is_none() {
-            let claimants =
-                self.subjects().iter().filter(|subject| self.claim(subject, at).is_some());
+            let claimants = self.subjects().iter().filter(|subject| {
+                // With a command only a certain finding counts, and a claim in doubt gives none.
+                self.claim(subject, at)
+                    .is_some_and(|it| it.doubt.is_none() || subject.command.is_none())
+            });
             // Each check is a search of its own, so a huge list gets a partial answer.
             for subject in claimants.take(8 * MOST_WEIGHED) {
                 let finding = self.find(subject).filter(|finding| finding.found == [at]);

@@ -7,6 +7,28 @@ use proptest::prelude::*;
 use crate::{plugin, seeded};
 
 #[test]
+fn a_lookup_allocates_nothing() {
+    let index = Index::new(["a.io/x 1.0.0", "a.io/x 2.0.0", "y 1.0.0"].map(plugin).into());
+    let key = "x@^1".parse().unwrap();
+    // The first short name builds a table.
+    index.get("x");
+    let lookups = || {
+        assert!(
+            [index.get("y"), index.get("a.io/x"), index.get("x"), index.get_key(&key)]
+                .iter()
+                .all(Option::is_some)
+        )
+    };
+    assert_eq!(allocation_counter::measure(lookups).count_total, 0);
+}
+
+#[test]
+fn a_listed_version_may_be_short() {
+    let listed = plugin_core::PluginInfo::new("x", "K").with_version("v1.2");
+    assert!("x@^1".parse::<Key>().unwrap().fits(&listed));
+}
+
+#[test]
 fn forms() {
     for (typed, printed) in [
         ("foo/", "foo"),

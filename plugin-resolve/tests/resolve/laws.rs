@@ -115,7 +115,7 @@ proptest! {
     fn no_input_panics(texts in vec("(?s).{0,12}|[a-c/@:.İ-]{0,12}|(a-){0,90}", 5)) {
         let plugins = [PluginInfo::new(&texts[0], "K").with_command(&texts[1]), PluginInfo::new(&texts[4], "K").with_builtin(true)];
         let there = [Artifact::new(&texts[2]).with_image(&texts[3]), Artifact::new(&texts[1]).with_path(&texts[3])];
-        let resolver = Resolver::new(&plugins, &there).ignore_words([&texts[4]]);
+        let resolver = Resolver::new(&plugins, &there).with_ignored_words([&texts[4]]);
         for found in texts.iter().flat_map(|text| [resolver.resolve(text), resolver.resolve_image(text)]).flatten() {
             prop_assert_eq!(found.artifacts().len() == 1, matches!(found.outcome(), Outcome::Matched | Outcome::Uncertain));
         }

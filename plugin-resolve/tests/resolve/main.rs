@@ -20,7 +20,7 @@ fn seeded() -> Config {
 }
 
 fn resolve(query: &str, plugins: &[impl Metadata], artifacts: &[Artifact]) -> Resolution {
-    Resolver::new(plugins, artifacts).ignore_words(["plugin", "for"]).resolve(query).unwrap()
+    Resolver::new(plugins, artifacts).with_ignored_words(["plugin", "for"]).resolve(query).unwrap()
 }
 
 /// Source 0 is the built-ins.
@@ -70,7 +70,7 @@ impl Metadata for Plugin {
     }
 
     fn version(&self) -> Option<&str> {
-        self.spec.version_text()
+        self.spec.__version_text()
     }
 }
 
@@ -79,7 +79,7 @@ impl Candidate for Plugin {
         &self.spec
     }
 
-    fn source(&self) -> usize {
+    fn rank(&self) -> usize {
         self.source
     }
 

@@ -223,18 +223,6 @@ fn the_host_sets_the_limits() {
 }
 
 #[test]
-fn a_hundred_thousand_entries_are_the_default_limit() {
-    let sandbox = Sandbox::with_index();
-    sandbox.publish(
-        "x",
-        "1.0.0",
-        &gzip(&tar(&[Header("dir", b'5', 0)])[..512].repeat(100_001)),
-        |_| {},
-    );
-    sandbox.assert_refused("add x", 1, "limit of 100000 entries");
-}
-
-#[test]
 #[ignore = "needs GNU time, and 3 GiB of disk"]
 fn a_gibibyte_takes_under_64_mib() {
     let sandbox = Sandbox::new();

@@ -97,6 +97,12 @@ fn a_manifest_past_the_limit() {
         .limits(Limits::default().with_manifest_bytes(100))
         .build();
     assert!(registry.problems()[0].cause().contains("limit of 100 bytes"), "{registry:?}");
+
+    let (sandbox, mut deep) = (Sandbox::new(), manifest("deep"));
+    deep["extra"] = (0..100).fold(json!(0), |inner, _| json!([inner]));
+    let file = external().file(sandbox.c_library("libdeep.so", Some(deep), &[]));
+    assert_eq!(file.build().entries().len(), 0);
+    assert_eq!(file.limits(Limits::default().with_nesting(101)).build().entries().len(), 1);
 }
 
 #[test]

@@ -132,10 +132,18 @@ fn a_manifest_as_people_save_it() {
         (clean.replace("bin: run", "bin: run\n    files: []"), "`files`"),
         (clean.replace("v1alpha2", "v2"), "apiVersion"),
         (format!("{clean}#{}", "x".repeat(1 << 20)), "limit of 1 MiB"),
-        (format!("{clean}deep: {}{}", "[".repeat(70), "]".repeat(70)), "epth"),
+        (format!("{clean}deep: {}{}", "[".repeat(70), "]".repeat(70)), "limit of 64 levels"),
+        (clean.replace("bin: run", "bin: run\n    bin: other"), "duplicate"),
         (format!("a0: &a0 [x]\n{laughs}{clean}"), "hi.yaml"),
     ] {
         sandbox.write("index/plugins/hi.yaml", text);
         add().exits(1).says("hi.yaml").says(cause);
     }
+
+    let builder = crate::external().home(plugin_registry::Home::at(sandbox.path("home/myapp")));
+    let installer = plugin_install::Installer::new(&builder).unwrap();
+    let (deep, aliases) = ("[".repeat(70) + &"]".repeat(70), "*a,".repeat(1500));
+    sandbox.write("index/plugins/hi.yaml", format!("{clean}deep: {deep}\na: &a x\nb: [{aliases}]"));
+    let raised = plugin_install::Limits::default().with_nesting(80).with_aliases(2000);
+    assert_eq!(installer.with_limits(raised).indexes().search("hi").unwrap().releases().len(), 1);
 }

@@ -14,7 +14,12 @@ const SIDECAR: &str = "name = 'p'\nkind = 'Probe'\ninterface = '1.0.0'\n";
 fn capped(sandbox: &Sandbox, mebibytes: u32, line: &str) -> Ran {
     let caps = format!("ulimit -d {}; ulimit -t 20; exec timeout 60 \"$@\"", mebibytes << 10);
     let mut command = sandbox.command("sh");
-    command.args(["-ec", &caps, "sh"]).arg(binary("myapp")).arg("plugin").args(line.split(' ')).run()
+    command
+        .args(["-ec", &caps, "sh"])
+        .arg(binary("myapp"))
+        .arg("plugin")
+        .args(line.split(' '))
+        .run()
 }
 
 /// A file of 8 GiB that takes no room.
@@ -38,15 +43,20 @@ fn the_cap_on_memory_bites() {
 fn manifests() {
     let sandbox = Sandbox::new();
     huge(&sandbox, "huge/p.plugin.toml");
-    let source = sandbox.write("big.c", "__attribute__((used, section(\".plugins\"))) char big[2 << 20] = {1};");
+    let source = sandbox
+        .write("big.c", "__attribute__((used, section(\".plugins\"))) char big[2 << 20] = {1};");
     sandbox.sh(&format!("mkdir big; cc -shared -o big/libp.so '{}'", source.display()));
     for (dir, levels) in [("deep", 64), ("deeper", 400_000)] {
         sandbox.write(format!("{dir}/p.plugin.toml"), format!("{SIDECAR}x = {}", nested(levels)));
     }
     let mut deep = manifest("p").to_string();
     deep.insert_str(1, &format!("\"x\":{},", nested(50_000)));
-    let source = format!("__attribute__((used, section(\".plugins\"))) char it[] = {};", json!(deep));
-    sandbox.sh(&format!("mkdir json; cc -shared -o json/libp.so '{}'", sandbox.write("deep.c", source).display()));
+    let source =
+        format!("__attribute__((used, section(\".plugins\"))) char it[] = {};", json!(deep));
+    sandbox.sh(&format!(
+        "mkdir json; cc -shared -o json/libp.so '{}'",
+        sandbox.write("deep.c", source).display()
+    ));
     sandbox.c_library("named/libp.so", Some(manifest(&"n".repeat(1025))), &[]);
     for (dir, words) in [
         ("huge", "limit of 1 MiB"),
@@ -56,7 +66,10 @@ fn manifests() {
         ("json", "limit of 64 levels"),
         ("named", "limit of 1024 bytes"),
     ] {
-        capped(&sandbox, 64, &format!("--dir {dir} get")).ok().says(words).prints("example.io/memory");
+        capped(&sandbox, 64, &format!("--dir {dir} get"))
+            .ok()
+            .says(words)
+            .prints("example.io/memory");
     }
 }
 
@@ -67,8 +80,10 @@ fn index_entries() {
     huge(&sandbox, "index/plugins/huge.yaml");
     sandbox.write("index/plugins/deep.yaml", format!("x: {}", nested(64)));
     sandbox.write("index/plugins/deeper.yaml", format!("x: {}", nested(400_000)));
-    let laughs = (0..30).map(|at| format!("a{}: &a{0} [{}]\n", at + 1, format!("*a{at},").repeat(9)));
-    sandbox.write("index/plugins/laughs.yaml", format!("a0: &a0 ha\n{}", laughs.collect::<String>()));
+    let laughs =
+        (0..30).map(|at| format!("a{}: &a{0} [{}]\n", at + 1, format!("*a{at},").repeat(9)));
+    sandbox
+        .write("index/plugins/laughs.yaml", format!("a0: &a0 ha\n{}", laughs.collect::<String>()));
     sandbox.write("index/plugins/aliases.yaml", format!("a: &a ha\nb: [{}]", "*a,".repeat(1001)));
     let ran = capped(&sandbox, 128, "search").ok().prints("sound");
     for (file, words) in [
@@ -78,7 +93,10 @@ fn index_entries() {
         ("laughs.yaml", "aliases"),
         ("aliases.yaml", "limit of 1000 aliases"),
     ] {
-        assert!(ran.stderr.lines().any(|line| line.contains(file) && line.contains(words)), "{file}: {ran:?}");
+        assert!(
+            ran.stderr.lines().any(|line| line.contains(file) && line.contains(words)),
+            "{file}: {ran:?}"
+        );
     }
 }
 
@@ -116,7 +134,8 @@ fn a_plugin_that_never_starts() {
 fn archives() {
     let sandbox = Sandbox::with_index();
     let run = Item::File("run", b"#!/bin/sh");
-    let many = [run].into_iter().chain([Item::Header("dir", b'5', 0); 100_000]).collect::<Vec<_>>();
+    let many =
+        [run].into_iter().chain(vec![Item::Header("dir", b'5', 0); 100_000]).collect::<Vec<_>>();
     for (items, words) in [
         (&[run, Item::Header("huge", b'0', 4 << 30)][..], "limit of 4 GiB"),
         (&many, "limit of 100000 entries"),
@@ -133,9 +152,16 @@ fn archives() {
 fn queries() {
     let sandbox = Sandbox::with_index();
     for command in ["get", "describe", "remove", "resolve", "add", "search"] {
-        for (query, words) in [("x".repeat(100_000), "limit of 1024 bytes"), ("a\x1b[2J".into(), "control character")] {
+        for (query, words) in
+            [("x".repeat(100_000), "limit of 1024 bytes"), ("a\x1b[2J".into(), "control character")]
+        {
             let ran = capped(&sandbox, 64, &format!("{command} {query}")).says(words);
-            assert!(matches!(ran.code, Some(1 | 2)) && ran.stderr.len() < 2000 && !ran.stderr.contains('\x1b'), "{ran:?}");
+            assert!(
+                matches!(ran.code, Some(1 | 2))
+                    && ran.stderr.len() < 2000
+                    && !ran.stderr.contains('\x1b'),
+                "{ran:?}"
+            );
         }
     }
 }

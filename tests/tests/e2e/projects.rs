@@ -1,7 +1,7 @@
 //! `plugins.toml`, `plugins.lock`, `sync`, and fetching on demand.
 
 use e2e::{Answer, Ran, Run, Sandbox, Server, binary};
-use plugin_install::{Installer, Project, Resolve};
+use plugin_install::{Installer, LockPolicy, Project};
 use plugin_registry::Home;
 use serde_json::json;
 
@@ -244,7 +244,7 @@ fn a_host_renames_the_file_or_passes_its_own_declarations() {
         [(installer.project().unwrap().unwrap(), "renamed/myapp.lock"), (own, "own/plugins.lock")]
     {
         assert_eq!(installer.ensure(&project).unwrap_err().code(), Some("plugin.refused"));
-        assert!(installer.sync(&project, &Resolve::Missing).unwrap().errors().is_empty());
+        assert!(installer.sync(&project, &LockPolicy::Fill).unwrap().errors().is_empty());
         assert!(installer.ensure(&project).unwrap().is_empty() && sandbox.path(lock).exists());
         assert!(builder(lock.split('/').next().unwrap()).build().get("hi").is_some());
     }

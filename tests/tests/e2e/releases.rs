@@ -27,8 +27,12 @@ fn side(release: &Path, mark: &str) -> Vec<String> {
 /// Whether `new` has all that `old` has. Either side may add fields, and instances have any number.
 fn covers(new: &Value, old: &Value) -> bool {
     match (new, old) {
-        (_, Value::Object(old)) => old.iter().all(|(key, old)| key == "instance" || covers(&new[key], old)),
-        (Value::Array(new), Value::Array(old)) => old.iter().all(|old| new.iter().any(|new| covers(new, old))),
+        (_, Value::Object(old)) => {
+            old.iter().all(|(key, old)| key == "instance" || covers(&new[key], old))
+        }
+        (Value::Array(new), Value::Array(old)) => {
+            old.iter().all(|old| new.iter().any(|new| covers(new, old)))
+        }
         _ => new == old,
     }
 }
@@ -66,7 +70,8 @@ fn todays_executable_serves_an_old_host() {
     for release in releases() {
         let mut plugin = Command::new(binary("myapp-memory"));
         let mut plugin = plugin.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut lines, mut answers) = (BufReader::new(plugin.stdout.take().unwrap()).lines(), Vec::new());
+        let (mut lines, mut answers) =
+            (BufReader::new(plugin.stdout.take().unwrap()).lines(), Vec::new());
         for request in side(&release, "> ") {
             writeln!(plugin.stdin.as_ref().unwrap(), "{request}").unwrap();
             answers.push(lines.next().unwrap().unwrap());
@@ -83,9 +88,16 @@ fn todays_executable_serves_an_old_host() {
 #[cfg(target_os = "linux")]
 fn an_old_library_serves_todays_host() {
     for release in releases() {
-        let (sandbox, manifest) = (Sandbox::new(), fs::read_to_string(release.join("manifest.json")).unwrap());
-        let (file, manifest) = (sandbox.path("libold.so"), format!("-DMANIFEST={}", Value::from(manifest)));
-        Command::new("cc").args(["-shared", "-fPIC", &manifest, "-o"]).arg(&file).arg(release.join("library.c")).run().ok();
+        let (sandbox, manifest) =
+            (Sandbox::new(), fs::read_to_string(release.join("manifest.json")).unwrap());
+        let (file, manifest) =
+            (sandbox.path("libold.so"), format!("-DMANIFEST={}", Value::from(manifest)));
+        Command::new("cc")
+            .args(["-shared", "-fPIC", &manifest, "-o"])
+            .arg(&file)
+            .arg(release.join("library.c"))
+            .run()
+            .ok();
         let store = external().file(file).build().load::<dyn ObjectStore>("memory").unwrap();
         assert_eq!(store.get("k").unwrap(), b"hi");
         assert_eq!(format!("{:?}", store.list("").unwrap_err()), "no: why [refused]");
@@ -99,14 +111,21 @@ fn an_old_store_and_lock_open_whole() {
         sandbox.sh(&format!("cp -R '{}/user/.' .; chmod -R go-w .", release.display()));
         // A project's folder in the store is named for its path, and two files hold paths.
         let home = Home::at(sandbox.path("home/myapp"));
-        let project = home.project(&sandbox.path("project"));
-        fs::rename(home.project("/example/project".as_ref()), &project).unwrap();
-        for file in [project.join(".synced.json"), sandbox.path("home/myapp/plugin-store/indexes.json")] {
+        let project = home.__project(&sandbox.path("project"));
+        fs::rename(home.__project("/example/project".as_ref()), &project).unwrap();
+        for file in
+            [project.join(".synced.json"), sandbox.path("home/myapp/plugin-store/indexes.json")]
+        {
             let here = format!("{}/", sandbox.path("index").parent().unwrap().display());
             sandbox.write(&file, sandbox.read(&file).replace("/example/", &here));
         }
         let in_project = |line: &str| {
-            sandbox.command(binary("myapp")).current_dir(sandbox.path("project")).args(line.split(' ')).run().ok()
+            sandbox
+                .command(binary("myapp"))
+                .current_dir(sandbox.path("project"))
+                .args(line.split(' '))
+                .run()
+                .ok()
         };
 
         let before = sandbox.tree("project");

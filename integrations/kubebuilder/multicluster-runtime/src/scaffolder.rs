@@ -20,6 +20,7 @@ impl Scaffolder for MulticlusterRuntime {
                 "provider",
                 format!("Where member clusters come from: {}{more}", provider::names()),
             )
+            .with_value("PROVIDER")
         };
         let example = |what: &str, line: &str| format!("  # {what}\n  kubebuilder {line}\n");
         Ok(match subcommand {
@@ -45,7 +46,7 @@ impl Scaffolder for MulticlusterRuntime {
             Subcommand::Edit => {
                 Usage::new("Convert a go/v4 project and its controllers to many clusters, or change its provider.")
                     .with_flag(provider(". By default the project keeps its own, or gets kubeconfig"))
-                    .with_flag(Flag::switch("force", "Change the provider even if that loses your edits to its code"))
+                    .with_flag(Flag::new("force", "Change the provider even if that loses your edits to its code"))
                     .with_examples(
                         example("Convert this project", &format!("edit --plugins {KEY}"))
                             + "\n"

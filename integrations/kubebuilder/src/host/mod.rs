@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::{env, fs};
 
 use plugin_core::{Error, Interface, PluginInfo, Problem, Result, code};
+use plugin_host::__program::fingerprint;
 use plugin_host::{About, Artifact, Change, Declared, Host, Layout, Listing, Plan, Request};
 
 use self::discovery::Discovery;
@@ -137,10 +138,6 @@ fn ambiguity(typed: &Key, other: &Key) -> String {
     format!("Kubebuilder matches names by prefix, so `{other}` makes `{typed}` ambiguous")
 }
 
-fn fingerprint(path: &Path) -> String {
-    format!("{:?}", path.symlink_metadata().ok().map(|about| (about.len(), about.modified().ok())))
-}
-
 impl Host for Kubebuilder {
     fn about(&self) -> Result<About> {
         let layout = Layout::new("kubebuilder").with_versioned_dir(discovery::root()?);
@@ -189,7 +186,7 @@ impl Host for Kubebuilder {
         let verb = if path.is_symlink() { "unlink" } else { "delete" };
         let mut plan = plan
             .with_step(format!("{verb} {}", path.display()))
-            .with_precondition(fingerprint(&path));
+            .with_precondition(fingerprint(&[&path]));
         if let Some(((dir, project), key)) = nearest_project().unwrap_or_default().zip(key)
             && layout(&dir, &project).unwrap_or_default().iter().any(|own| own.selects(&key))
         {
@@ -208,7 +205,7 @@ impl Host for Kubebuilder {
             ));
         };
         let path = self.doomed(artifact, self.discover(request)?)?.path;
-        if fingerprint(&path) != plan.precondition {
+        if fingerprint(&[&path]) != plan.precondition {
             return Err(Error::new(
                 "the file changed meanwhile, so it was left alone; run the command again",
             ));

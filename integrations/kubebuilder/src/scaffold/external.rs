@@ -68,8 +68,8 @@ fn answer(
             other => return Err(unknown(&format!("{command} {other}"))),
         })?;
         let flags = usage.flags.iter().map(|flag| {
-            let kind = if flag.is_switch { "bool" } else { "string" };
-            json!({"Name": flag.long, "Type": kind, "Default": flag.default, "Usage": flag.help})
+            let kind = if flag.value_name.is_some() { "string" } else { "bool" };
+            json!({"Name": flag.long, "Type": kind, "Default": flag.default.as_deref().unwrap_or_default(), "Usage": flag.help})
         });
         let metadata = json!({"Description": usage.description, "Examples": usage.examples});
         return Ok(json!({"flags": flags.collect::<Vec<_>>(), "metadata": metadata}));

@@ -12,18 +12,18 @@ use crate::{Project, Request, Response, Scaffolder};
 /// The request's files and project are read from there.
 ///
 /// ```no_run
-/// # use plugin_kubebuilder::{Request, Scaffolder, Subcommand, scaffold_folder};
+/// # use plugin_kubebuilder::{Request, Scaffolder, Subcommand, scaffold_dir};
 /// # fn chain(steps: Vec<plugin_core::Instance<dyn Scaffolder>>) -> plugin_core::Result<()> {
 /// // let steps = registry.chain::<dyn Scaffolder>("owners,multicluster-runtime/v1-alpha")?;
 /// for step in steps {
-///     scaffold_folder(&*step, "myop", Request::new(Subcommand::Edit, ["--provider", "file"]))?;
+///     scaffold_dir(&*step, "myop", Request::new(Subcommand::Edit, ["--provider", "file"]))?;
 /// }
 /// # Ok(()) }
 /// ```
 ///
 /// # Errors
 /// If the scaffolder fails, in which case nothing is written, or if a file can't be read or written.
-pub fn scaffold_folder(
+pub fn scaffold_dir(
     scaffolder: &dyn Scaffolder,
     dir: impl AsRef<Path>,
     mut request: Request,

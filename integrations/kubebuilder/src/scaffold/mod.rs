@@ -7,7 +7,7 @@ mod usage;
 use plugin_core::Result;
 
 pub use self::external::serve;
-pub use self::folder::scaffold_folder;
+pub use self::folder::scaffold_dir;
 pub use self::request::{Request, Response, Subcommand};
 pub use self::usage::{Flag, Usage};
 

@@ -42,26 +42,30 @@ pub struct Flag {
     pub long: String,
     /// A line for `--help`.
     pub help: String,
+    /// What `--help` calls its value. Without one it is a switch, which [`Request::switch`] reads.
+    ///
+    /// [`Request::switch`]: crate::Request::switch
+    pub value_name: Option<String>,
     /// What `--help` shows as its default. A request has only what was typed.
-    pub default: String,
-    /// Whether it takes no value.
-    pub is_switch: bool,
+    pub default: Option<String>,
 }
 
 impl Flag {
-    /// A flag that takes a value. Read it with [`Request::flag`](crate::Request::flag).
+    /// A switch, until it is given a value.
     pub fn new(long: impl Into<String>, help: impl Into<String>) -> Self {
         Self { long: long.into(), help: help.into(), ..Self::default() }
     }
 
-    /// A switch. Read it with [`Request::switch`](crate::Request::switch).
-    pub fn switch(long: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { is_switch: true, ..Self::new(long, help) }
+    /// Makes it take a value, which [`Request::flag`](crate::Request::flag) reads. Kubebuilder's own
+    /// `--help` calls every value `string`.
+    #[must_use]
+    pub fn with_value(self, name: impl Into<String>) -> Self {
+        Self { value_name: Some(name.into()), ..self }
     }
 
     /// Sets [`default`](field@Self::default).
     #[must_use]
     pub fn with_default(self, value: impl Into<String>) -> Self {
-        Self { default: value.into(), ..self }
+        Self { default: Some(value.into()), ..self }
     }
 }

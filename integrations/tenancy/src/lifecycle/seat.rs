@@ -29,7 +29,15 @@ const CLEANED: &str = "the controllers have stopped and cleaned up";
 
 impl<O> Seat<O> {
     pub(super) fn new(plan: Arc<Plan>) -> Self {
-        Self { plan, latest: None, set: None, cleaned: None, scribe: None, orphan: None, is_closing: false }
+        Self {
+            plan,
+            latest: None,
+            set: None,
+            cleaned: None,
+            scribe: None,
+            orphan: None,
+            is_closing: false,
+        }
     }
 
     pub(super) fn see(&mut self, latest: Option<Seen<O>>) {

@@ -17,7 +17,7 @@ use kube::api::ApiResource;
 use kube::core::ClusterResourceScope;
 use plugin_core::{Error, Metadata, Result};
 use plugin_registry::{Chain, Entry, Key, Link, Registry};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -205,7 +205,7 @@ fn plugins(registry: &Registry, chain: Option<Chain>) -> Result<Vec<(Entry, Valu
             "there is no Controller to run; put `builtin!(Yours as Controller)` in the final crate",
         ));
     }
-    Ok(steps.iter().map(|step| (step.entry().clone(), step.link().config().clone())).collect())
+    Ok(steps.iter().map(|step| (step.entry().clone(), json!(step.link().config()))).collect())
 }
 
 async fn listen(address: SocketAddr, metrics: Arc<Metrics>) -> Result<AbortOnDropHandle<()>> {

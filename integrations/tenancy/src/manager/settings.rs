@@ -7,9 +7,9 @@ use std::time::Duration;
 use kube::api::ApiResource;
 use plugin_core::{Error, Result};
 
+use crate::lifecycle::Timing;
 use crate::object::Mark;
 use crate::{Identity, Object};
-use crate::lifecycle::Timing;
 
 type Identify = dyn Fn(&str) -> Identity + Send + Sync;
 

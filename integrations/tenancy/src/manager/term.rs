@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 
 use futures_util::StreamExt;
 use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
@@ -131,7 +131,9 @@ impl Term {
 
     pub(crate) fn slots_of(&self, tenant: &str) -> Arc<Semaphore> {
         let mut all = self.slots.lock().unwrap();
-        Arc::clone(all.entry(tenant.into()).or_insert_with(|| Semaphore::new(TENANT_REQUESTS).into()))
+        Arc::clone(
+            all.entry(tenant.into()).or_insert_with(|| Semaphore::new(TENANT_REQUESTS).into()),
+        )
     }
 }
 
@@ -192,7 +194,12 @@ impl World for Term {
         };
         let error = match send.await {
             // No event follows a status that was there already.
-            Ok(same) if matches!(write, Write::Status(_)) && same.resource_version().as_ref() == Some(&tenant.version) => return Written::Needless,
+            Ok(same)
+                if matches!(write, Write::Status(_))
+                    && same.resource_version().as_ref() == Some(&tenant.version) =>
+            {
+                return Written::Needless;
+            }
             Ok(_) => return Written::Done,
             Err(error) => error,
         };

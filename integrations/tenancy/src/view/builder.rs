@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 use plugin_core::Result;
-use serde_json::Value;
+use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::View;
@@ -48,11 +48,12 @@ impl<K: Object> ViewBuilder<K> {
 
     /// Only objects that have `value` at a path such as `spec.nodeName`. Any field will do, and an
     /// object that lacks it is left out.
-    pub fn field(self, path: impl Into<String>, value: impl Into<Value>) -> Self {
-        let (path, value) = (path.into(), value.into());
+    pub fn field(self, path: impl Into<String>, value: impl Serialize) -> Self {
+        let (path, value) = (path.into(), serde_json::to_value(value).ok());
         self.filter(move |object| {
             let object = serde_json::to_value(object).unwrap_or_default();
-            path.split('.').try_fold(&object, |outer, key| outer.get(key)) == Some(&value)
+            let found = path.split('.').try_fold(&object, |outer, key| outer.get(key));
+            found.is_some() && found == value.as_ref()
         })
     }
 

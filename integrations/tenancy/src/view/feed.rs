@@ -62,7 +62,9 @@ where
 
 /// Waits longer after each error. kube's own back-off starts afresh at the `Init` before each list, so a
 /// list that keeps failing would be tried every second.
-pub(super) fn paced<K, E>(events: impl Stream<Item = Result<Event<K>, E>>) -> impl Stream<Item = Result<Event<K>, E>> {
+pub(super) fn paced<K, E>(
+    events: impl Stream<Item = Result<Event<K>, E>>,
+) -> impl Stream<Item = Result<Event<K>, E>> {
     let start = (Box::pin(events), watcher::DefaultBackoff::default(), false);
     futures_util::stream::unfold(start, |(mut events, mut backoff, has_failed)| async move {
         if has_failed {
@@ -87,7 +89,11 @@ pub(crate) struct Caches {
 }
 
 impl Caches {
-    pub(crate) fn new(client: kube::Client, settings: Arc<Settings>, metrics: Arc<Metrics>) -> Self {
+    pub(crate) fn new(
+        client: kube::Client,
+        settings: Arc<Settings>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
         let feeds = Mutex::new(Some(JoinSet::new()));
         Self { client, settings, metrics, kinds: Mutex::default(), feeds }
     }

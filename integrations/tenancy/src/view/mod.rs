@@ -25,7 +25,7 @@ pub(crate) use self::feed::{Caches, watch};
 use crate::Object;
 use crate::object::Address;
 
-/// What happened to an object of a [`View`].
+/// What happened to an object of a [`View`]. There will be no fourth case.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change<K> {
     /// It was there when the view was opened, or it was created, or it came to fit.

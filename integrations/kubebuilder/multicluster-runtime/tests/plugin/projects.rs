@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use e2e::Run;
-use plugin_kubebuilder::{Request, Scaffolder, Subcommand, scaffold_folder};
+use plugin_kubebuilder::{Request, Scaffolder, Subcommand, scaffold_dir};
 
 use crate::workshop::{FRIGATE, INIT, Workshop};
 use crate::{CONTROLLER, KEY, MAIN, PROGRAM, USERS_CONTROLLER};
@@ -113,7 +113,7 @@ fn a_rust_host_writes_what_kubebuilder_does_for_each_provider() {
     for provider in ["kubeconfig", "file", "cluster-api", "namespace"] {
         workshop.sh(&format!("kubebuilder edit --plugins {KEY} --provider {provider}"));
         for step in registry.chain::<dyn Scaffolder>(KEY).unwrap() {
-            scaffold_folder(
+            scaffold_dir(
                 &*step,
                 workshop.0.path("copy"),
                 Request::new(Subcommand::Edit, ["--provider", provider]),

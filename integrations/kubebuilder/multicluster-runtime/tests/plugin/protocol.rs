@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use e2e::{Run, Sandbox};
 use plugin_core::Result;
-use plugin_kubebuilder::{Request, Response, Scaffolder, Subcommand, Usage, scaffold_folder};
+use plugin_kubebuilder::{Request, Response, Scaffolder, Subcommand, Usage, scaffold_dir};
 use serde_json::{Value, json};
 
 use crate::{CONTROLLER, KEY, MAIN, PROGRAM, SAMPLE};
@@ -54,7 +54,7 @@ fn only_changed_files_come_back_and_a_host_writes_the_same() {
     let chain =
         plugin_registry::Registry::builder("myapp").build().chain::<dyn Scaffolder>(KEY).unwrap();
     let written =
-        scaffold_folder(&*chain[0], sandbox.path(""), Request::new(Subcommand::Edit, [""; 0]))
+        scaffold_dir(&*chain[0], sandbox.path(""), Request::new(Subcommand::Edit, [""; 0]))
             .unwrap();
     assert_eq!(
         (json!(written.files), written.notes.join("\n") + "\n"),
@@ -132,7 +132,7 @@ fn a_scaffolder_writes_only_what_it_asks_for_inside_the_project() {
     sandbox.write("project/b", "");
     for path in ["../out", "x/../../out", "", ".git/config", "x/.GIT/y", "bin/tool"] {
         let request = Request::new(Subcommand::Init, [""; 0]);
-        let error = scaffold_folder(&Writes(path), sandbox.path("project"), request).unwrap_err();
+        let error = scaffold_dir(&Writes(path), sandbox.path("project"), request).unwrap_err();
         assert!(error.to_string().contains("not among the files"), "{error}");
         assert_eq!(sandbox.tree("").len(), 1);
     }
