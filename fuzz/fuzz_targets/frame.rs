@@ -13,7 +13,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert_eq!(line.iter().position(|&byte| byte == b'\n'), Some(line.len() - 1));
     let again = Message::parse(&line).unwrap().unwrap();
     match error {
-        Some(error) => assert_eq!(format!("{:#}", Error::from(again.error.unwrap())), format!("{error:#}")),
+        Some(error) => {
+            assert_eq!(format!("{:#}", Error::from(again.error.unwrap())), format!("{error:#}"))
+        }
         None => assert_eq!(again.result.unwrap().get(), result.replace('\n', " ")),
     }
 });

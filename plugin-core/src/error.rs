@@ -231,7 +231,7 @@ pub(crate) struct Details {
 }
 
 /// Go writes an empty slice as `null`.
-pub(crate) fn null_as_empty<'de, D, T>(from: D) -> Result<T, D::Error>
+pub fn null_as_empty<'de, D, T>(from: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
     T: Deserialize<'de> + Default,

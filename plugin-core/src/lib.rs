@@ -113,6 +113,7 @@ pub mod __private {
 
     pub use crate::abi::library::Library;
     pub use crate::abi::table;
+    pub use crate::error::null_as_empty;
     pub use crate::export::{Export, Object, Served};
     pub use crate::interface::{Remote, unknown_method};
     pub use crate::name::{assert_kind, assert_name};

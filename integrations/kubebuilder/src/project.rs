@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use plugin_core::__private::null_as_empty;
 use plugin_core::{Error, Result};
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -15,18 +16,23 @@ const MARKER: &str = "// kubebuilder-plugin: ";
 #[non_exhaustive]
 pub struct Project {
     /// The domain of its API groups.
+    #[serde(deserialize_with = "null_as_empty")]
     pub domain: String,
     /// Its Go module.
+    #[serde(deserialize_with = "null_as_empty")]
     pub repo: String,
     /// Its name.
+    #[serde(deserialize_with = "null_as_empty")]
     pub project_name: String,
     /// The keys of the plugins that run when `--plugins` is not given. In a request, Kubebuilder has put
     /// the running plugin's key first, whether or not the file has it.
     #[serde(deserialize_with = "one_or_many")]
     pub layout: Vec<String>,
     /// Whether each API group has its own packages.
+    #[serde(deserialize_with = "null_as_empty")]
     pub multigroup: bool,
     /// Whether its manager watches only some namespaces.
+    #[serde(deserialize_with = "null_as_empty")]
     pub namespaced: bool,
 }
 
@@ -50,6 +56,12 @@ impl Project {
     ///
     /// # Errors
     /// If it is not such a file.
+    ///
+    /// ```
+    /// let project = plugin_kubebuilder::Project::parse("domain: example.com\nprojectName:\n")?;
+    /// assert_eq!((&*project.domain, &*project.project_name), ("example.com", ""));
+    /// # Ok::<(), plugin_core::Error>(())
+    /// ```
     pub fn parse(text: &str) -> Result<Self> {
         let options = serde_saphyr::options! {
             budget: serde_saphyr::budget! { max_depth: 64, max_aliases: 1000 },

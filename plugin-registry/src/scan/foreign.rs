@@ -55,12 +55,15 @@ fn read(path: &Path) -> Option<section::Binary> {
 #[test]
 #[ignore = "needs the bin folder of a Rust with the Windows and macOS targets in CROSS_RUST"]
 fn manifests_are_read_from_pe_and_mach_o_files() {
-    let pe = link(
-        "x86_64-pc-windows-msvc",
-        "lld-link",
-        &["/force:unresolved", "/noentry"],
-        "memory_library.dll",
-    );
+    // lld crashes unless the C runtime's two symbols for thread-locals are somewhere.
+    let flags = [
+        "/force:unresolved",
+        "/noentry",
+        "/debug:none",
+        "/alternatename:_tls_used=plugin_entry",
+        "/alternatename:_tls_index=plugin_entry",
+    ];
+    let pe = link("x86_64-pc-windows-msvc", "lld-link", &flags, "memory_library.dll");
     let mach_o = link(
         "aarch64-apple-darwin",
         "ld64.lld",
