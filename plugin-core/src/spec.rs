@@ -1,6 +1,8 @@
 use std::borrow::Cow;
 
 use semver::Version;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::error::null_as_empty;
@@ -224,30 +226,42 @@ impl Spec {
 }
 
 /// A method of an interface. It displays as `put(key, body)`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(from = "WireMethod")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Method {
     pub(crate) name: Cow<'static, str>,
     pub(crate) args: Texts,
 }
 
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "a method is a name, or an object with `name` and `args`")]
-enum WireMethod {
-    Name(String),
-    Full {
-        name: String,
-        #[serde(default, deserialize_with = "null_as_empty")]
-        args: Texts,
-    },
-}
-
-impl From<WireMethod> for Method {
-    fn from(method: WireMethod) -> Self {
-        match method {
-            WireMethod::Name(name) => Self { name: name.into(), args: Cow::Borrowed(&[]) },
-            WireMethod::Full { name, args } => Self { name: name.into(), args },
+/// An untagged enum would copy each method first, which shows when a thousand files are listed.
+impl<'de> Deserialize<'de> for Method {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Full {
+            name: String,
+            #[serde(default, deserialize_with = "null_as_empty")]
+            args: Texts,
         }
+
+        struct Either;
+
+        impl<'de> Visitor<'de> for Either {
+            type Value = Method;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a method: a name, or an object with `name` and `args`")
+            }
+
+            fn visit_str<E>(self, name: &str) -> Result<Method, E> {
+                Ok(Method { name: name.to_owned().into(), args: Cow::Borrowed(&[]) })
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Method, A::Error> {
+                let Full { name, args } = Full::deserialize(MapAccessDeserializer::new(map))?;
+                Ok(Method { name: name.into(), args })
+            }
+        }
+
+        from.deserialize_any(Either)
     }
 }
 

@@ -62,7 +62,8 @@ pub fn decode_text(bytes: &[u8]) -> Result<String> {
 /// A text file as people save it, or `None` if it is absent. Errors don't name it.
 pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
     // Opening a FIFO would hang.
-    if fs::metadata(path).is_ok_and(|about| !about.is_file()) {
+    let about = fs::metadata(path).ok();
+    if about.as_ref().is_some_and(|about| !about.is_file()) {
         return Err(Error::coded(code::INVALID, "it is not a file"));
     }
     // Only opening tells that it is absent, since another process may remove it at any moment.
@@ -70,7 +71,8 @@ pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         file => file?,
     };
-    let mut bytes = Vec::new();
+    let mut bytes =
+        Vec::with_capacity(about.map_or(0, |about| about.len().min(1 << 16) as usize + 1));
     file.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         return Err(too_large("it", limit));

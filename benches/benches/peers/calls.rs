@@ -10,7 +10,7 @@ use criterion::Bencher;
 use e2e::{Run, root};
 use plugin_registry::{Instance, Registry};
 
-use crate::report::{Report, folder};
+use crate::report::{Report, Times, folder, median};
 use crate::{abi, built, library};
 
 fn load(file: &Path) -> Instance<dyn Echo> {
@@ -37,7 +37,12 @@ pub fn in_process(report: &mut Report) {
             &mut |it| it.iter(|| (0..1000).fold(0, |number, _| plain.next(number).unwrap())),
         ],
     );
-    report.add("Call, built-in", "a `dyn` call", times.map(|time| time / 1000.0), Some(1.1));
+    report.add(
+        "Call, built-in",
+        "a `dyn` call",
+        times.map(|side| side.map(|time| time / 1000.0)),
+        Some(1.1),
+    );
 
     let (echo, by_hand) = (load(&library("echo_library")), abi::by_hand(&library("by_hand")));
     let times = report
@@ -72,9 +77,10 @@ pub fn across_processes(report: &mut Report) {
             });
         }
     };
-    let add = |work: &str, [ours, rpc, grpc]: [f64; 3], target, report: &mut Report| {
-        report.add(work, "go-plugin, net/rpc", [ours, rpc], (rpc <= grpc).then_some(target));
-        report.add(work, "go-plugin, gRPC", [ours, grpc], (rpc > grpc).then_some(target));
+    let add = |work: &str, [ours, rpc, grpc]: [Times; 3], target, report: &mut Report| {
+        let is_rpc_faster = median(rpc) <= median(grpc);
+        report.add(work, "go-plugin, net/rpc", [ours, rpc], is_rpc_faster.then_some(target));
+        report.add(work, "go-plugin, gRPC", [ours, grpc], (!is_rpc_faster).then_some(target));
     };
 
     let echo = load(&program);

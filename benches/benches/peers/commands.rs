@@ -8,7 +8,7 @@ use e2e::{Run, Sandbox};
 use serde_json::Value;
 
 use crate::built;
-use crate::report::{Report, median};
+use crate::report::{ROUNDS, Report, Times};
 
 /// The program with this name that the user would run, in the sandbox's home and with its `bin` first.
 fn command(sandbox: &Sandbox, program: &str) -> Command {
@@ -23,15 +23,15 @@ fn command(sandbox: &Sandbox, program: &str) -> Command {
     command
 }
 
-/// Seconds for each line, from five alternating rounds.
-fn hyperfine<const N: usize>(sandbox: &Sandbox, runs: &str, lines: [String; N]) -> [f64; N] {
-    let rounds: [Value; 5] = std::array::from_fn(|_| {
-        let flags = ["--shell=none", "--warmup=3", "--export-json=times.json", "--runs", runs];
+/// hyperfine's median for each line, in each round.
+fn hyperfine<const N: usize>(sandbox: &Sandbox, runs: &str, lines: [String; N]) -> [Times; N] {
+    let rounds: [Value; ROUNDS] = std::array::from_fn(|_| {
+        let flags = ["--shell=none", "--warmup=1", "--export-json=times.json", "--runs", runs];
         command(sandbox, "hyperfine").args(flags).args(&lines).run().ok();
         serde_json::from_str(&sandbox.read("times.json")).unwrap()
     });
     std::array::from_fn(|at| {
-        median(rounds.each_ref().map(|it| it["results"][at]["median"].as_f64().unwrap()))
+        rounds.each_ref().map(|it| it["results"][at]["median"].as_f64().unwrap())
     })
 }
 
@@ -52,7 +52,7 @@ pub fn run(report: &mut Report) {
         "kubectl".into(),
     ];
     let [ours, git, cargo, kubectl] =
-        hyperfine(&sandbox, "30", hosts.map(|host| format!("'{host}' p500")));
+        hyperfine(&sandbox, "10", hosts.map(|host| format!("'{host}' p500")));
     let work = "Running one of 1,000 commands";
     report.add(work, "git", [ours, git], Some(1.0));
     report.add(work, "cargo", [ours, cargo], None);
@@ -81,7 +81,7 @@ pub fn search(report: &mut Report) {
     report.add(
         "`search` over the krew index",
         "`krew search`",
-        hyperfine(&sandbox, "10", lines),
+        hyperfine(&sandbox, "3", lines),
         Some(1.0 / 3.0),
     );
 }

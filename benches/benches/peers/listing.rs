@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use e2e::Sandbox;
 use plugin_registry::Registry;
 
-use crate::report::{Report, median};
+use crate::report::{ROUNDS, Report};
 use crate::{abi, library};
 
 const COUNT: usize = 1000;
@@ -28,13 +28,13 @@ pub fn libraries(report: &mut Report) {
         let result = work();
         (started.elapsed(), result)
     }
-    let rounds: [_; 21] = std::array::from_fn(|_| {
+    let rounds: [_; ROUNDS] = std::array::from_fn(|_| {
         let builder = Registry::builder("bench").without_builtins().dir(sandbox.path("plugins"));
         let (ours, registry) = time(|| builder.build());
         assert!(registry.entries().len() == COUNT && registry.problems().is_empty());
         let (theirs, _) = time(|| paths.iter().map(|path| abi::open(path)).collect::<Vec<_>>());
         [ours, theirs].map(|time| time.as_secs_f64())
     });
-    let times = [0, 1].map(|side| median(rounds.map(|round| round[side])));
+    let times = [0, 1].map(|side| rounds.map(|round| round[side]));
     report.add("Listing 1,000 libraries", "dlopen of each", times, Some(0.25));
 }

@@ -52,17 +52,17 @@ pub fn by_name(report: &mut Report) {
         let list =
             names().fold(None, |next, name| Some(&*Box::leak(Box::new(Node { name, next }))));
 
-        let [ours, std, brown, scan, short, key] = report.race(
+        let [std, brown, ours, short, key, scan] = report.race(
             &format!("lookup-{size}"),
             [
-                &mut each(&exact, |name| black_box(registry.get(name)).is_some()),
                 &mut each(&exact, |name| black_box(std.get(name)).is_some()),
                 &mut each(&exact, |name| black_box(brown.get(name)).is_some()),
+                &mut each(&exact, |name| black_box(registry.get(name)).is_some()),
+                &mut each(&short, |name| black_box(registry.get(name)).is_some()),
+                &mut each(&keys, |key| black_box(registry.get_key(key)).is_some()),
                 &mut each(&exact, |name| {
                     std::iter::successors(list, |node| node.next).any(|node| node.name == *name)
                 }),
-                &mut each(&short, |name| black_box(registry.get(name)).is_some()),
-                &mut each(&keys, |key| black_box(registry.get_key(key)).is_some()),
             ],
         );
         let work = format!("Exact name among {label}");

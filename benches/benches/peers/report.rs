@@ -8,6 +8,13 @@ use std::time::Duration;
 use criterion::{Bencher, Criterion};
 use serde_json::Value;
 
+/// A shared core runs at half its speed for seconds at a time. So work and peer take many short turns,
+/// and a ratio is the median of those of each round.
+pub const ROUNDS: usize = 21;
+
+/// Seconds, in each round.
+pub type Times = [f64; ROUNDS];
+
 /// The most that a ratio should be.
 pub type Target = Option<f64>;
 
@@ -16,6 +23,7 @@ struct Row {
     peer: String,
     /// Seconds.
     times: [f64; 2],
+    ratio: f64,
     target: Target,
 }
 
@@ -33,22 +41,21 @@ impl Report {
     pub fn new() -> Self {
         let criterion = Criterion::default()
             .output_directory(&folder())
-            .sample_size(20)
-            .nresamples(2000)
-            .warm_up_time(Duration::from_millis(200))
-            .measurement_time(Duration::from_millis(600));
+            .sample_size(10)
+            .nresamples(1001)
+            .warm_up_time(Duration::from_millis(30))
+            .measurement_time(Duration::from_millis(80));
         Self { criterion, rows: Vec::new(), notes: String::new() }
     }
 
-    /// Seconds for one turn of each. They alternate for five rounds, so that a slow spell of the machine
-    /// hits all alike, and each gets the median of criterion's medians.
+    /// Seconds for one turn of each. They take turns, and each round gives criterion's median.
     pub fn race<const N: usize>(
         &mut self,
         name: &str,
         mut entrants: [&mut dyn FnMut(&mut Bencher<'_>); N],
-    ) -> [f64; N] {
-        let mut times = [[0.0; 5]; N];
-        for round in 0..5 {
+    ) -> [Times; N] {
+        let mut times = [[0.0; ROUNDS]; N];
+        for round in 0..ROUNDS {
             for (at, (entrant, times)) in entrants.iter_mut().zip(&mut times).enumerate() {
                 let id = format!("{name}-{at}");
                 self.criterion.bench_function(&id, entrant);
@@ -57,17 +64,24 @@ impl Report {
                 times[round] = estimates["median"]["point_estimate"].as_f64().unwrap() / 1e9;
             }
         }
-        times.map(median)
+        times
     }
 
-    pub fn add(&mut self, work: impl Into<String>, peer: &str, times: [f64; 2], target: Target) {
-        self.rows.push(Row { work: work.into(), peer: peer.into(), times, target });
+    pub fn add(&mut self, work: impl Into<String>, peer: &str, times: [Times; 2], target: Target) {
+        let ratio = median(std::array::from_fn(|round| times[0][round] / times[1][round]));
+        self.rows.push(Row {
+            work: work.into(),
+            peer: peer.into(),
+            times: times.map(median),
+            ratio,
+            target,
+        });
     }
 
     pub fn finish(self) {
         println!("\n| work | time | peer | its time | ratio | target |\n|---|---|---|---|---|---|");
-        for Row { work, peer, times: [ours, theirs], target } in &self.rows {
-            let ratio = ours / theirs;
+        for Row { work, peer, times: [ours, theirs], ratio, target } in &self.rows {
+            let ratio = *ratio;
             let verdict =
                 |most| format!("{most:.2}{}", if ratio > most { ", **missed**" } else { "" });
             let (ours, theirs, target) =
@@ -93,7 +107,7 @@ impl Report {
             "\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n<text x=\"{left}\" y=\"18\">time, as a share of what the target allows</text>"
         );
         for (at, (row, target)) in rows.into_iter().enumerate() {
-            let (share, top) = (row.times[0] / row.times[1] / target, 30 + 20 * at);
+            let (share, top) = (row.ratio / target, 30 + 20 * at);
             let (width, colour) =
                 (share.min(1.5) * full, if share > 1.0 { "#c0392b" } else { "#2874a6" });
             let label = format!("{} / {}", row.work, row.peer).replace('`', "");
@@ -115,9 +129,9 @@ impl Report {
     }
 }
 
-pub fn median<const N: usize>(mut times: [f64; N]) -> f64 {
+pub fn median(mut times: Times) -> f64 {
     times.sort_by(f64::total_cmp);
-    times[N / 2]
+    times[ROUNDS / 2]
 }
 
 fn show(seconds: f64) -> String {

@@ -48,7 +48,7 @@ pub(crate) fn abort_problem() -> Problem {
 pub(crate) struct LibraryFile {
     path: PathBuf,
     stamp: Stamp,
-    manifest: Manifest,
+    pub(crate) manifest: Manifest,
     functions: OnceLock<Functions>,
 }
 

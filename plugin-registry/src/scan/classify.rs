@@ -133,8 +133,8 @@ pub(super) fn read(
             return Ok(None);
         }
         let manifest = library_manifest(path, file, settings)?;
-        let library = LibraryFile::new(path, Stamp::of(file), manifest.clone());
-        return Ok(Some(with_manifest(&manifest, Loader::Library(Arc::new(library)))));
+        let library = Arc::new(LibraryFile::new(path, Stamp::of(file), manifest));
+        return Ok(Some(with_manifest(&library.manifest, Loader::Library(Arc::clone(&library)))));
     }
 
     let command = file::command_name(path, settings);

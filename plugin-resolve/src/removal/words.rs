@@ -154,7 +154,9 @@ pub(super) fn cover(wanted: &[String], words: &[String]) -> Cover {
 fn spells(parts: &[String], word: &str) -> Option<usize> {
     let mut rest = word;
     for (at, part) in parts.iter().enumerate() {
-        rest = rest.strip_prefix(part.as_str())?;
+        // Nearly all differ at once, which needs no call of `memcmp`.
+        rest = (rest.bytes().next() == part.bytes().next())
+            .then(|| rest.strip_prefix(part.as_str()))??;
         if rest.is_empty() {
             return Some(at + 1);
         }
