@@ -107,12 +107,15 @@ impl<K: Object> View<K> {
     }
 
     /// A kube controller for these objects, which shuts down when this one is cancelled. Its store
-    /// holds a copy of each.
+    /// holds a copy of each. It reconciles one at a time, since each reconcile that waits for the API
+    /// server takes memory in every tenant; `with_config` changes that.
     pub fn into_controller(self) -> kube::runtime::Controller<K> {
         let (store, writer) = reflector::store();
         let cancelled = self.source.cancel.clone().cancelled_owned();
         let objects = self.into_watcher().reflect(writer).applied_objects();
-        kube::runtime::Controller::for_stream(objects, store).graceful_shutdown_on(cancelled)
+        kube::runtime::Controller::for_stream(objects, store)
+            .with_config(kube::runtime::Config::default().concurrency(1))
+            .graceful_shutdown_on(cancelled)
     }
 
     fn addresses(&self) -> BTreeSet<Address> {
