@@ -46,8 +46,7 @@ impl Selection {
         let is_plain = |part: &str| {
             !["", ".", ".."].contains(&part)
                 && !part.eq_ignore_ascii_case(".git")
-                && !part.contains(['\\', '\0'])
-                && !(cfg!(windows) && part.contains(':'))
+                && !part.contains(|c| c == '\\' || c == '\0' || cfg!(windows) && c == ':')
         };
         path.split('/').all(is_plain) && any(&self.taken, path) && !any(&self.left, path)
     }
