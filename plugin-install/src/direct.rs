@@ -149,7 +149,9 @@ impl Installer {
             .collect();
         match found[..] {
             [only] => Ok(only.into()),
-            [] => Err(invalid("it holds no library, program or script")),
+            [] => Err(invalid(
+                "it holds no library, program or script; if it is source, build it and add the result",
+            )),
             _ => {
                 let names = found
                     .iter()

@@ -188,8 +188,8 @@ impl Installer {
         }
         let installed = self.installed().unwrap_or_default();
         let names = installed.iter().map(Package::name).collect::<Vec<_>>().join(", ");
-        let there = if names.is_empty() { "none is".into() } else { format!("these are: {names}") };
-        Error::coded(code::NOT_FOUND, format!("no package called `{name}` is installed; {there}"))
+        let there = if names.is_empty() { String::new() } else { format!("; these are: {names}") };
+        Error::coded(code::NOT_FOUND, format!("no package called `{name}` is installed{there}"))
     }
 
     fn add_entry(&self, wanted: &Wanted) -> Result<Change> {

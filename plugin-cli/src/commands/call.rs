@@ -58,9 +58,14 @@ pub(super) fn run(
         return Err(Failure::usage(format_args!("`{signature}` has no argument `{unknown}`")));
     }
 
+    let usage = signature(entry).flatten().map(|method| {
+        let args: Vec<_> = method.args().map(|arg| format!("\"{arg}\": …")).collect();
+        format!("`{method}` takes '{{{}}}'", args.join(", "))
+    });
     let failed = |error: Error| {
         let code = error.code().map(|code| format!(" [{code}]")).unwrap_or_default();
-        Failure::new(Exit::Failed, format_args!("{error:#}{code}"))
+        let failure = Failure::new(Exit::Failed, format_args!("{error:#}{code}"));
+        usage.iter().filter(|_| error.code() == Some(code::ENCODING)).fold(failure, Failure::help)
     };
     let instance = entry.connect(config).map_err(failed)?;
     let located = |error: Error| match error.is_delivery() {

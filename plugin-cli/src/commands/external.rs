@@ -11,6 +11,10 @@ use crate::console;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::target::{Target, is_command};
 
+/// krew's words for our commands. They are no aliases, so that command plugins can have those names.
+const SYNONYMS: [(&str, &str); 4] =
+    [("install", "add"), ("uninstall", "remove"), ("update", "upgrade"), ("info", "describe")];
+
 /// Becomes the command plugin that `words` name. `own` has the subcommands that the user may have meant.
 pub(crate) fn run_command(target: &Target<'_>, words: &[OsString], own: &Command) -> Outcome {
     let found = target.folders.as_ref().and_then(|folders| folders.builder.find_command(words));
@@ -39,8 +43,13 @@ pub(crate) fn run_command(target: &Target<'_>, words: &[OsString], own: &Command
             .for_each(console::problem);
     }
     let own = own.get_subcommands().filter(|own| !own.is_hide_set()).map(Command::get_name);
-    let names = own.chain(registry.into_iter().flat_map(installed));
-    let close = suggest(&typed, names.filter(|name| *name != typed));
+    let own: Vec<_> = own.collect();
+    let names = own.iter().copied().chain(registry.into_iter().flat_map(installed));
+    let close = match SYNONYMS.iter().find(|(theirs, ours)| *theirs == typed && own.contains(ours))
+    {
+        Some((_, ours)) => vec![*ours],
+        None => suggest(&typed, names.filter(|name| *name != typed)),
+    };
     let failure =
         Failure::usage(format_args!("`{typed}` is not a command, nor a command plugin of {host}"));
     Err(failure.suggest(&close).help("`--help` lists the commands"))

@@ -58,7 +58,7 @@ pub(super) fn search(session: &Session<'_>, installer: &Installer, words: &str) 
     if hits.is_empty() {
         let has_index = !installer.indexes().list()?.is_empty();
         console::note(if has_index {
-            "nothing was found"
+            "nothing was found; `index update` fetches the git indexes again"
         } else {
             "there is no index to search; add one with `index add NAME SOURCE`"
         });

@@ -76,6 +76,16 @@ fn show_one(session: &Session<'_>, change: &Change) -> Outcome {
 
 fn show_caveats(session: &Session<'_>, change: &Change) {
     let package = change.package();
+    // An author who forgot the export line learns it here.
+    if package.index().is_none()
+        && package.delivery() == plugin_core::Delivery::Command
+        && !session.options.dry_run
+    {
+        console::note(format_args!(
+            "{} has no plugin manifest, so it is a command",
+            package.name()
+        ));
+    }
     if !session.options.dry_run
         && matches!(change.action(), Action::Installed | Action::Replaced)
         && !package.caveats().trim().is_empty()

@@ -29,6 +29,13 @@ fn manifests(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(children(dir)?.into_iter().filter(is_manifest).collect())
 }
 
+/// krew passes over these too, but in silence.
+fn misnamed(dir: &Path) -> impl Iterator<Item = Error> {
+    let paths = children(dir).unwrap_or_default().into_iter();
+    let paths = paths.filter(|path| path.extension().is_some_and(|end| end == "yml"));
+    paths.map(|path| invalid("a manifest's name ends in `.yaml`; rename it").__at(path.display()))
+}
+
 /// Parsing YAML is nearly all of a search's time. A thread pays for itself after a few manifests.
 fn threads(manifests: usize) -> usize {
     match manifests / 16 {
@@ -65,7 +72,12 @@ impl Index {
         let Some(folder) = &self.folder else { return Partial::default() };
         match manifests(&folder.join("plugins")) {
             Ok(_) if !folder.is_dir() => (Vec::new(), vec![self.gone(folder)]),
-            Ok(paths) => self.read(folder, paths.iter().map(|path| (path, stem(path)))),
+            Ok(paths) => {
+                let (releases, mut errors) =
+                    self.read(folder, paths.iter().map(|path| (path, stem(path))));
+                errors.extend(misnamed(&folder.join("plugins")));
+                (releases, errors)
+            }
             Err(error) => (Vec::new(), vec![error]),
         }
     }

@@ -187,7 +187,12 @@ impl Indexes<'_> {
                 return Err(Error::new(format!("the index `{name}` can't be fetched offline")));
             }
             git::clone(&entry.source, &fresh, &stage.path().join("log"), self.0.limits.stall)?;
-            check_layout(&fresh, &entry.source)?;
+            check_layout(&fresh, &entry.source).map_err(|_| {
+                let source = &entry.source;
+                invalid(format_args!(
+                    "{source} is no index: it has no `plugins` folder that is committed"
+                ))
+            })?;
             for path in
                 files::descendants(&fresh)?.iter().chain([&fresh]).filter(|path| !path.is_symlink())
             {

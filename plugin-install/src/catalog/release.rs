@@ -52,6 +52,9 @@ pub struct Build {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) files: Option<Vec<Rule>>,
     selector: Selector,
+    /// A label that was indented too little.
+    #[serde(default, rename = "arch", alias = "os", skip_serializing)]
+    stray: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,8 +63,9 @@ pub(crate) struct Rule {
     pub(crate) to: String,
 }
 
+/// A condition that was passed over would install a build on the wrong platform.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Selector {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     match_labels: Option<BTreeMap<Label, String>>,
@@ -338,6 +342,8 @@ impl Build {
             .is_some_and(|rules| rules.is_empty() || rules.iter().any(is_blank))
         {
             "`files` is left out, or lists rules that each have `from` and `to`"
+        } else if self.stray.is_some() {
+            "`os` and `arch` belong under `selector.matchLabels`; indent them"
         } else if selector.match_labels.iter().flatten().next().is_none()
             && selector.expressions().next().is_none()
         {

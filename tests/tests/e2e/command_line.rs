@@ -266,3 +266,12 @@ fn the_standard_folders_are_read_in_order() {
         .says("something else installed it");
     assert!(sandbox.path("bin/myapp-memory").exists());
 }
+
+#[test]
+fn a_newcomers_slips_lead_somewhere() {
+    let sandbox = Sandbox::new();
+    sandbox.myapp("plugin install x").exits(2).says("did you mean `add`?");
+    sandbox.myapp("plugin call memory get").exits(1).says(r#"takes '{"key": …}'"#);
+    sandbox.script("myapp-bare", "true");
+    sandbox.myapp("plugin add ./myapp-bare").ok().says("no plugin manifest, so it is a command");
+}

@@ -130,6 +130,8 @@ fn a_manifest_as_people_save_it() {
         (clean.replace("v1.0.0", "1.0"), "not a version"),
         (clean.replace("arch:", "libc:"), "libc"),
         (clean.replace("bin: run", "bin: run\n    files: []"), "`files`"),
+        (clean.replace("bin: run", "bin: run\n    arch: arm64"), "indent them"),
+        (clean.replace("selector:", "selector:\n      arch: arm64"), "`arch`"),
         (clean.replace("v1alpha2", "v2"), "apiVersion"),
         (format!("{clean}#{}", "x".repeat(1 << 20)), "limit of 1 MiB"),
         (format!("{clean}deep: {}{}", "[".repeat(70), "]".repeat(70)), "limit of 64 levels"),
@@ -139,6 +141,9 @@ fn a_manifest_as_people_save_it() {
         sandbox.write("index/plugins/hi.yaml", text);
         add().exits(1).says("hi.yaml").says(cause);
     }
+
+    sandbox.write("index/plugins/ho.yml", &clean);
+    sandbox.myapp("plugin search").ok().says("ho.yml").says("rename it");
 
     let builder = crate::external().home(plugin_registry::Home::at(sandbox.path("home/myapp")));
     let installer = plugin_install::Installer::new(&builder).unwrap();
