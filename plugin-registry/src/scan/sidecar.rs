@@ -90,11 +90,12 @@ fn read_table(path: &Path, limits: &Limits) -> Result<Map<String, Value>, Proble
     })?;
     let text = text.unwrap_or_default();
     toml::from_str(&text).map_err(|error| {
-        if error.message().contains("recurs") {
-            return manifest_problem(&too_deep(limits.nesting.min(TOML_NESTING)));
-        }
         let before = text.get(..error.span().unwrap_or_default().start).unwrap_or_default();
-        malformed(format_args!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+        let line = format!("line {}", before.matches('\n').count() + 1);
+        match error.message().contains("recurs") {
+            true => manifest_problem(&too_deep(limits.nesting.min(TOML_NESTING)).__at(line)),
+            false => malformed(format_args!("{line}: {}", error.message())),
+        }
     })
 }
 
