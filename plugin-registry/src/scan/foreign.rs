@@ -29,7 +29,7 @@ fn link(target: &str, linker: &str, flags: &[&str], file: &str) -> PathBuf {
         fs::write(stubs.join(name), "!<arch>\n").unwrap();
     }
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.env("RUSTC", bin.join("rustc")).env("RUSTFLAGS", "-D warnings");
+    cargo.env("RUSTC", bin.join("rustc")).env("RUSTFLAGS", "-D warnings").env("SDKROOT", &stubs);
     cargo
         .args(["rustc", "--locked", "-p", "memory-library", "--target", target, "--target-dir"])
         .arg(&built);
