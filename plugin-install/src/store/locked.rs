@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::{Link, Package, Store, lock_file, seat, versioned};
 use crate::files::{self, At, FORMAT};
 
+/// The name of a link until it is renamed into place.
+pub(super) const FRESH_LINK: &str = ".plugin-link";
+
 /// `history/NAME.json`.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct History {
@@ -71,7 +74,7 @@ impl<'a> Locked<'a> {
         self.store.versioned.iter().try_for_each(|root| self.remember_root(root))?;
         // A hidden name close by: the registry passes over it, and the rename stays on one volume. It is
         // kept out of a version's folder, where Kubebuilder fails on any hidden file.
-        let fresh = self.store.versioned.as_deref().unwrap_or(dir).join(".plugin-link");
+        let fresh = self.store.versioned.as_deref().unwrap_or(dir).join(FRESH_LINK);
         let target = self.target(dir, &package.file());
         files::remove(&fresh)
             .and_then(|()| files::symlink(&target, &fresh))

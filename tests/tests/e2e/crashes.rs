@@ -94,6 +94,17 @@ fn sigkill_at_200_moments_leaves_the_old_version_or_the_new() {
 }
 
 #[test]
+fn a_link_that_a_crash_left_unnamed_is_not_an_installed_plugin() {
+    let sandbox = Sandbox::with_index();
+    publish(&sandbox, "x", "1.0.0");
+    sandbox.myapp("plugin add x").ok();
+    sandbox.sh("cd home/myapp/bin; mv myapp-x .plugin-link");
+    assert_eq!(installed(&sandbox), None);
+    sandbox.myapp("plugin add x").ok().prints("installed x 1.0.0");
+    assert_eq!(installed(&sandbox).as_deref(), Some("1.0.0"));
+}
+
+#[test]
 fn a_failed_write_leaves_the_old_version() {
     let sandbox = Sandbox::with_index();
     publish(&sandbox, "x", "1.0.0");
