@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use super::fillers::Fillers;
 use super::profile::{Profile, Subject};
-use super::words::{Fillers, Mask, cover};
+use super::words::{Mask, cover};
 
 /// Weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,38 +68,35 @@ impl<'a> Claim<'a> {
     pub(super) fn new(
         subject: &Subject<'a>,
         artifact: &Profile,
-        fillers: &Fillers,
+        fillers: &Fillers<'_>,
     ) -> Option<Self> {
-        let [words, domain, file] = [&subject.words, &subject.domain, &subject.file_words]
-            .map(|wanted| cover(wanted, &artifact.words));
-        let is_file = !subject.file.is_empty()
-            && (subject.file == artifact.image() || subject.file == artifact.full_name);
-        // `acme` is in `acmelabs`.
-        let kin = artifact
-            .words
-            .iter()
-            .enumerate()
-            .filter(|(_, word)| subject.owner.iter().any(|owner| is_kin(owner, word)));
-        let kin = kin.fold(0, |mask: Mask, (at, _)| mask | 1 << at) & artifact.telling;
+        let find = |wanted| cover(wanted, artifact.words());
+        let (words, domain, file) =
+            (find(subject.words()), find(subject.domain()), find(subject.file_words()));
+        let is_file = !subject.file().is_empty()
+            && (subject.file() == artifact.image() || subject.file() == artifact.full_name());
         let exact = (words.at | domain.at | file.at) & artifact.telling;
         if exact == 0 && !is_file {
             return None;
         }
 
-        let owner = cover(&subject.owner, &artifact.words);
+        let owner = find(subject.owner());
+        // `acme` is in `acmelabs`.
+        let kin = artifact.words().mask(|word| subject.owner().iter().any(|it| is_kin(it, word)));
+        let kin = kin & artifact.telling;
         let explains = exact | kin;
         // A container may be called anything, so it is enough to account for its image.
-        let in_image = artifact.telling & artifact.image_mask();
+        let in_image = artifact.telling & artifact.image().all();
         let image =
             if in_image == 0 { artifact.telling & artifact.namespace_mask() } else { in_image };
         let is_image = image != 0 && image & !explains == 0 && (in_image != 0 || kin != 0);
         let unexplained = artifact.identity & !explains != 0 && !is_image;
         let names_it = |at: Mask| at & artifact.identity != 0;
         let agrees = domain.at | kin != 0;
-        let is_project = subject.names_project() && subject.full_domain == artifact.image();
-        let file_allows = subject.file_words.is_empty() || file.found != 0;
+        let is_project = subject.full_domain() == artifact.image() && subject.names_project();
+        let file_allows = subject.file_words().is_empty() || file.found != 0;
 
-        let grade = if is_file && (!subject.file_words.is_empty() || agrees) {
+        let grade = if is_file && (!subject.file_words().is_empty() || agrees) {
             Grade::FileName
         } else if file.whole && names_it(file.at) {
             Grade::FileWords
@@ -107,10 +105,10 @@ impl<'a> Claim<'a> {
         {
             Grade::FileAndDomain
         } else if words.whole && names_it(words.at)
-            || !subject.owner.is_empty() && is_project
+            || !subject.owner().is_empty() && is_project
             || agrees
                 && !unexplained
-                && (subject.words.is_empty()
+                && (subject.words().is_empty()
                     || names_it(domain.at | kin | words.at) && artifact.has_own_name())
         {
             Grade::Whole
@@ -122,14 +120,14 @@ impl<'a> Claim<'a> {
 
         let is_whole = grade == Grade::Whole;
         // A mirror or a fork changes the namespace, so there it outweighs only a name of one word.
-        let is_owned = unexplained || !artifact.namespace().is_empty() && subject.words.len() < 2;
+        let is_owned = unexplained || !artifact.namespace().is_empty() && subject.words().len() < 2;
         let is_plugin =
             !fillers.knows_markers() || artifact.has_marker || agrees && artifact.names_host;
         let doubt = if grade < Grade::Whole {
             Some(Doubt::SomeWords)
-        } else if is_whole && !subject.domain.is_empty() && !agrees && is_owned {
+        } else if is_whole && !subject.domain().is_empty() && !agrees && is_owned {
             Some(Doubt::Domain)
-        } else if is_whole && !subject.file_words.is_empty() && !file.whole && !owner.whole {
+        } else if is_whole && !subject.file_words().is_empty() && !file.whole && !owner.whole {
             Some(Doubt::Command)
         } else if grade < Grade::FileName && unexplained && !is_plugin {
             Some(Doubt::NoPlugin)
@@ -152,16 +150,14 @@ impl<'a> Claim<'a> {
             by_domain: agrees,
             by_word: words.found != 0,
             in_image: explains & in_image != 0 || in_image == 0,
-            same_owner: subject
-                .full_domain
-                .last()
-                .is_some_and(|d| artifact.namespace().contains(d)),
+            same_owner: (subject.full_domain().iter().next_back())
+                .is_some_and(|last| artifact.namespace().iter().any(|word| word == last)),
         })
     }
 
     /// Whether `theirs`, another plugin's claim on the same artifact, is reason to doubt this one.
     pub(super) fn yields_to(&self, ours: &Subject<'_>, theirs: &Self, rival: &Subject<'_>) -> bool {
-        let same_domain = ours.full_domain == rival.full_domain;
+        let same_domain = ours.full_domain() == rival.full_domain();
         let commands = ours.command.zip(rival.command);
         let same_file = commands.is_some_and(|(a, b)| a == b);
         let is_stranger = self.by_domain && theirs.doubt == Some(Doubt::Domain);
@@ -200,5 +196,5 @@ impl<'a> Claim<'a> {
 
 fn is_kin(owner: &str, word: &str) -> bool {
     let (short, long) = if owner.len() < word.len() { (owner, word) } else { (word, owner) };
-    short.len() >= 3 && long.starts_with(short)
+    short.len() >= 3 && long.as_bytes()[0] == short.as_bytes()[0] && long.starts_with(short)
 }

@@ -1,6 +1,7 @@
 //! Name to artifact. `docs/resolution.md` has the rules in prose.
 
 mod claim;
+mod fillers;
 mod profile;
 mod search;
 mod words;
@@ -170,7 +171,7 @@ impl<'a, P: Metadata> Resolver<'a, P> {
     }
 
     /// One name may stand for several plugins, each with an artifact of its own.
-    fn by_plugin(&self, search: &Search<'a, P>, named: &[&'a P]) -> Option<Finding> {
+    fn by_plugin<'s>(&self, search: &Search<'s, P>, named: &[&'s P]) -> Option<Finding> {
         let mut pairs: Vec<_> =
             named.iter().map(|&plugin| (plugin.name(), plugin.command())).collect();
         pairs.sort_unstable();
@@ -203,7 +204,7 @@ impl<'a, P: Metadata> Resolver<'a, P> {
 
     fn conclude(
         &self,
-        search: &Search<'a, P>,
+        search: &Search<'_, P>,
         query: &str,
         named: &[&'a P],
         finding: Option<Finding>,

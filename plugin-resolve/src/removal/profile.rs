@@ -1,6 +1,7 @@
 //! The words of a plugin and of an artifact, read once.
 
-use super::words::{Fillers, Mask, domain_and_word, file_stem};
+use super::fillers::{Fillers, Word, domain_and_word, file_stem};
+use super::words::{Lists, Mask, Words};
 use crate::Artifact;
 use crate::image::Parts;
 
@@ -8,35 +9,55 @@ use crate::image::Parts;
 pub(super) struct Subject<'a> {
     pub(super) name: &'a str,
     pub(super) command: Option<&'a str>,
-    /// The telling words after the `/`.
-    pub(super) words: Vec<String>,
-    /// The telling words of the domain.
-    pub(super) domain: Vec<String>,
-    /// The telling words of the label that names the domain's owner.
-    pub(super) owner: Vec<String>,
-    /// Every word of the domain, without its top level.
-    pub(super) full_domain: Vec<String>,
-    /// Every word of the command's file.
-    pub(super) file: Vec<String>,
-    /// The telling words of the command's file.
-    pub(super) file_words: Vec<String>,
+    lists: Lists<6>,
 }
 
 impl<'a> Subject<'a> {
-    pub(super) fn new(name: &'a str, command: Option<&'a str>, fillers: &Fillers) -> Self {
+    pub(super) fn new(name: &'a str, command: Option<&'a str>, fillers: &Fillers<'_>) -> Self {
+        let telling = |text| fillers.telling(fillers.words(text));
         let (labels, word) = domain_and_word(name);
-        let stem = command.map(file_stem).unwrap_or_default();
-        let mut owners = labels.iter().rev().map(|label| fillers.telling(label));
-        Self {
-            name,
-            command,
-            words: fillers.telling(word),
-            domain: fillers.telling(&labels.join(".")),
-            owner: owners.find(|words| !words.is_empty()).unwrap_or_default(),
-            full_domain: fillers.words(&labels.join(".")),
-            file: fillers.words(stem),
-            file_words: fillers.telling(stem),
-        }
+        let owner = labels.rsplit('.').map(telling).find(|words| !words.is_empty());
+        let domain = fillers.words(labels);
+        let file = fillers.words(command.map(file_stem).unwrap_or_default());
+        let lists = Lists::new([
+            &telling(word),
+            &fillers.telling(domain.clone()),
+            &owner.unwrap_or_default(),
+            &domain,
+            &file,
+            &fillers.telling(file.clone()),
+        ]);
+        Self { name, command, lists }
+    }
+
+    /// The telling words after the `/`.
+    pub(super) fn words(&self) -> Words<'_> {
+        self.lists.list(0)
+    }
+
+    /// The telling words of the domain.
+    pub(super) fn domain(&self) -> Words<'_> {
+        self.lists.list(1)
+    }
+
+    /// The telling words of the label that names the domain's owner.
+    pub(super) fn owner(&self) -> Words<'_> {
+        self.lists.list(2)
+    }
+
+    /// Every word of the domain, without its top level.
+    pub(super) fn full_domain(&self) -> Words<'_> {
+        self.lists.list(3)
+    }
+
+    /// Every word of the command's file.
+    pub(super) fn file(&self) -> Words<'_> {
+        self.lists.list(4)
+    }
+
+    /// The telling words of the command's file.
+    pub(super) fn file_words(&self) -> Words<'_> {
+        self.lists.list(5)
     }
 
     /// Whether the part before the `/` is a project's name rather than a domain.
@@ -47,12 +68,7 @@ impl<'a> Subject<'a> {
 
 /// An artifact's words. Its registry host and its tag are not among them.
 pub(super) struct Profile {
-    /// The words of the repository's last segment, then of the name, then of the namespace.
-    pub(super) words: Vec<String>,
-    image_end: usize,
-    name_end: usize,
-    /// The name's words before anything was taken off.
-    pub(super) full_name: Vec<String>,
+    lists: Lists<4>,
     /// The words that are not fillers.
     pub(super) telling: Mask,
     /// The words that say what it is: its own telling ones, or else its namespace's.
@@ -62,7 +78,7 @@ pub(super) struct Profile {
 }
 
 impl Profile {
-    pub(super) fn new(artifact: &Artifact, fillers: &Fillers) -> Self {
+    pub(super) fn new(artifact: &Artifact, fillers: &Fillers<'_>) -> Self {
         let (namespace, last) = match (artifact.image(), artifact.path()) {
             (Some(image), _) if !image.starts_with('/') => {
                 let repository = Parts::split(image).repository;
@@ -74,43 +90,45 @@ impl Profile {
         let (image, namespace) = (fillers.words(last), fillers.words(namespace));
         let full_name = fillers.words(file_stem(artifact.name()));
         let name = own_name(&full_name, artifact.name().len(), &namespace, &image);
-        let (image_end, name_end) = (image.len(), image.len() + name.len());
-        let words = [image, name, namespace].concat();
+        let lists = Lists::new([&image, &name, &namespace, &full_name]);
 
-        let bits = words.iter().enumerate().filter(|(_, word)| !fillers.contains(word));
-        let telling = bits.fold(0, |mask: Mask, (at, _)| mask | 1 << at);
-        let own = telling & ((1 << name_end) - 1);
+        let (words, own) = (lists.joined(0..3), lists.joined(0..2));
+        let telling = words.mask(|word| !fillers.contains(word));
         Self {
-            has_marker: words.iter().any(|word| fillers.is_marker(word)),
-            names_host: words[..name_end].iter().any(|word| fillers.is_host(word)),
-            identity: if own == 0 { telling } else { own },
-            words,
-            image_end,
-            name_end,
-            full_name,
+            has_marker: words.mask(|word| fillers.is_marker(word)) != 0,
+            names_host: own.mask(|word| fillers.is_host(word)) != 0,
+            identity: if telling & own.all() == 0 { telling } else { telling & own.all() },
             telling,
+            lists,
         }
     }
 
-    pub(super) fn image(&self) -> &[String] {
-        &self.words[..self.image_end]
+    /// The words of the repository's last segment, then of the name, then of the namespace. The masks
+    /// are positions in these.
+    pub(super) fn words(&self) -> Words<'_> {
+        self.lists.joined(0..3)
     }
 
-    pub(super) fn image_mask(&self) -> Mask {
-        (1 << self.image_end) - 1
+    pub(super) fn image(&self) -> Words<'_> {
+        self.lists.list(0)
+    }
+
+    pub(super) fn namespace(&self) -> Words<'_> {
+        self.lists.list(2)
+    }
+
+    /// The name's words before anything was taken off.
+    pub(super) fn full_name(&self) -> Words<'_> {
+        self.lists.list(3)
+    }
+
+    pub(super) fn namespace_mask(&self) -> Mask {
+        !self.lists.joined(0..2).all()
     }
 
     /// Whether it has a telling word outside its namespace.
     pub(super) fn has_own_name(&self) -> bool {
-        self.identity & ((1 << self.name_end) - 1) != 0
-    }
-
-    pub(super) fn namespace_mask(&self) -> Mask {
-        Mask::MAX << self.name_end
-    }
-
-    pub(super) fn namespace(&self) -> &[String] {
-        &self.words[self.name_end..]
+        self.identity & !self.namespace_mask() != 0
     }
 }
 
@@ -121,9 +139,14 @@ const CUT: usize = 57;
 ///
 /// Tools name a container after its image, registry host included. Two or more words in front of the
 /// repository may be such a host, whichever one the image is on now, so they are not evidence.
-fn own_name(name: &[String], length: usize, namespace: &[String], image: &[String]) -> Vec<String> {
+fn own_name<'a>(
+    name: &[Word<'a>],
+    length: usize,
+    namespace: &[Word<'a>],
+    image: &[Word<'a>],
+) -> Vec<Word<'a>> {
     let repository = [namespace, image].concat();
-    let is_copy = |rest: &[String], of: &[String]| {
+    let is_copy = |rest: &[Word<'a>], of: &[Word<'a>]| {
         let whole = rest.split_last().map_or(rest, |(_, whole)| whole);
         !of.is_empty()
             && (rest.starts_with(of) || length >= CUT && !whole.is_empty() && of.starts_with(whole))

@@ -1,17 +1,25 @@
 //! From one plugin to its artifact, by command and by words.
 
 use std::cell::OnceCell;
+use std::cmp::Reverse;
 
 use plugin_core::Metadata;
 
 use super::claim::{Claim, Doubt, Grade};
+use super::fillers::Fillers;
 use super::profile::{Profile, Subject};
-use super::words::Fillers;
 use crate::{Artifact, Rule};
 
 /// With more candidates than this the answer is "ambiguous" anyway, so no rivals are looked for. That
 /// keeps a search linear.
 const MOST_WEIGHED: usize = 32;
+
+/// Checking a companion is a search of its own, so a huge list gets a partial answer: the likeliest.
+const MOST_COMPANIONS: usize = 256;
+
+/// How many artifacts are looked at, in all, for companions whose claim is in doubt. Without commands,
+/// that is every plugin of the same domain.
+const DOUBTFUL_WORK: usize = 1 << 16;
 
 /// The artifacts that one rule found, by position.
 pub(super) struct Finding {
@@ -24,13 +32,13 @@ pub(super) struct Finding {
 pub(super) struct Search<'a, P> {
     plugins: &'a [P],
     artifacts: &'a [Artifact],
-    fillers: Fillers,
+    fillers: Fillers<'a>,
     subjects: OnceCell<Vec<Subject<'a>>>,
     profiles: OnceCell<Vec<Profile>>,
 }
 
 impl<'a, P: Metadata> Search<'a, P> {
-    pub(super) fn new(plugins: &'a [P], artifacts: &'a [Artifact], ignored: &[String]) -> Self {
+    pub(super) fn new(plugins: &'a [P], artifacts: &'a [Artifact], ignored: &'a [String]) -> Self {
         let fillers = Fillers::new(plugins, ignored);
         Self { plugins, artifacts, fillers, subjects: OnceCell::new(), profiles: OnceCell::new() }
     }
@@ -133,7 +141,7 @@ impl<'a, P: Metadata> Search<'a, P> {
     /// The artifact of the plugins that share a domain with one whose own words lead nowhere.
     pub(super) fn by_siblings(&self, subject: &Subject<'a>) -> Option<Finding> {
         let is_sibling = |other: &&Subject<'_>| {
-            !other.owner.is_empty() && other.full_domain == subject.full_domain
+            !other.owner().is_empty() && other.full_domain() == subject.full_domain()
         };
         let shares_file = |other: &&Subject<'_>| other.command == subject.command;
         let mut siblings =
@@ -159,8 +167,9 @@ impl<'a, P: Metadata> Search<'a, P> {
     pub(super) fn substring(&self, query: &str) -> Option<Finding> {
         let whole = query.to_lowercase();
         let end = whole.split_once('/').map(|(_, word)| word);
-        let end = end.filter(|word| !self.fillers.telling(word).is_empty());
-        let owner = Subject::new(query, None, &self.fillers).owner.join("-");
+        let end = end.filter(|word| !self.fillers.telling(self.fillers.words(word)).is_empty());
+        let owner =
+            Subject::new(query, None, &self.fillers).owner().iter().collect::<Vec<_>>().join("-");
         let owner = Some(&*owner).filter(|owner| owner.len() > 3);
         [&*whole].into_iter().chain(end).chain(owner).find_map(|needle| {
             let has = |artifact: &Artifact| {
@@ -187,13 +196,15 @@ impl<'a, P: Metadata> Search<'a, P> {
         let mut commands = commands.to_vec();
         let mut names = Vec::new();
         if artifact.commands().is_none() {
-            let claimants = self.subjects().iter().filter(|subject| {
-                // With a command only a certain finding counts, and a claim in doubt gives none.
-                self.claim(subject, at)
-                    .is_some_and(|it| it.doubt.is_none() || subject.command.is_none())
-            });
-            // Each check is a search of its own, so a huge list gets a partial answer.
-            for subject in claimants.take(8 * MOST_WEIGHED) {
+            let claims = self.subjects().iter().filter_map(|it| Some((it, self.claim(it, at)?)));
+            // With a command only a certain finding counts, and a claim in doubt gives none.
+            let mut claims: Vec<_> = claims
+                .filter(|(subject, claim)| claim.doubt.is_none() || subject.command.is_none())
+                .collect();
+            claims.sort_by_key(|(_, claim)| (claim.doubt.is_some(), Reverse(claim.score)));
+            let sure = claims.partition_point(|(_, claim)| claim.doubt.is_none());
+            let most = (sure + DOUBTFUL_WORK / self.artifacts.len()).min(MOST_COMPANIONS);
+            for (subject, _) in claims.into_iter().take(most) {
                 let finding = self.find(subject).filter(|finding| finding.found == [at]);
                 if finding.is_some_and(|finding| finding.certain || subject.command.is_none()) {
                     names.push(subject.name);

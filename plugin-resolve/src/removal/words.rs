@@ -1,125 +1,106 @@
-//! Names as lists of words, and which of those words say nothing.
+//! Lists of words, and finding one list in another.
 
-use std::collections::BTreeSet;
-
-use plugin_core::Metadata;
+use std::ops::Range;
 
 /// A set of positions in a list of words.
 pub(super) type Mask = u64;
 
-/// Words past this many are not read, so that a [`Mask`] holds them all.
+/// Words past this many are not read, so that a [`Mask`] holds three lists.
 pub(super) const MOST: usize = 20;
 
-/// A filler this long, like `plugin`, marks an artifact as a plugin; a shorter one, like `for`, does not.
-const MARKER: usize = 5;
-
-/// Lower case and singular. Short words such as `aws` and `ceph-fs` keep their `s`.
-fn split(text: &str) -> impl Iterator<Item = String> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(|word| {
-        let mut word = word.to_lowercase();
-        if word.len() > 5 && word.ends_with('s') {
-            word.pop();
-        }
-        word
-    })
-}
-
-/// A file's name without its folder, or what marks it as a library or a program.
-pub(super) fn file_stem(path: &str) -> &str {
-    let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
-    match name.rsplit_once('.') {
-        Some((stem, "so" | "dylib")) => stem.strip_prefix("lib").unwrap_or(stem),
-        Some((stem, "dll" | "exe")) => stem,
-        _ => name,
-    }
-}
-
-/// A name's domain as labels, without the top level, and the rest of the name.
-pub(super) fn domain_and_word(name: &str) -> (Vec<&str>, &str) {
-    let Some((domain, word)) = name.split_once('/') else { return (Vec::new(), name) };
-    let owner = domain.rsplit_once('.').map_or(domain, |(owner, _)| owner);
-    (owner.split('.').collect(), word)
-}
-
-/// The words that every plugin of a host may carry.
+/// `N` lists of words, end to end in one text.
 ///
-/// They come from the caller and from the plugin list. The artifacts have no say, or else adding an
-/// unrelated one could change a match.
-pub(super) struct Fillers {
-    /// The host's own name, as its built-ins give it.
-    host: BTreeSet<String>,
-    others: BTreeSet<String>,
+/// A search keeps these for every plugin and artifact. With a `String` for each word, 10,000 of them
+/// outgrow the processor's cache.
+pub(super) struct Lists<const N: usize> {
+    text: Box<str>,
+    /// Where each word starts in the text, and where the last one ends.
+    cuts: Box<[usize]>,
+    /// How many words there are up to the end of each list.
+    ends: [u8; N],
 }
 
-impl Fillers {
-    pub(super) fn new(plugins: &[impl Metadata], given: &[String]) -> Self {
-        let mut host = BTreeSet::new();
-        let mut others: BTreeSet<_> = given.iter().flat_map(|words| split(words)).collect();
-        for plugin in plugins {
-            if plugin.is_builtin() {
-                host.extend(
-                    domain_and_word(plugin.name()).0.last().into_iter().flat_map(|l| split(l)),
-                );
-                host.extend(
-                    plugin.command().into_iter().flat_map(|command| split(file_stem(command))),
-                );
-            } else if let Some(folder) = plugin.command().and_then(|path| path.strip_prefix('/')) {
-                // Commands under `/plugins` make `plugin` a filler. A deeper folder may be one plugin's.
-                others.extend(
-                    folder.split_once('/').into_iter().flat_map(|(folder, _)| split(folder)),
-                );
-            }
+impl<const N: usize> Lists<N> {
+    /// Each list has at most [`MOST`] words.
+    pub(super) fn new(lists: [&[impl AsRef<str>]; N]) -> Self {
+        let words = || lists.iter().copied().flatten().map(AsRef::as_ref);
+        let mut text = String::with_capacity(words().map(str::len).sum());
+        let mut cuts = Vec::with_capacity(1 + lists.iter().map(|list| list.len()).sum::<usize>());
+        cuts.push(0);
+        for word in words() {
+            text.push_str(word);
+            cuts.push(text.len());
         }
-        others.retain(|word| !host.contains(word));
-        Self { host, others }
+        let mut count = 0;
+        let ends = lists.map(|list| {
+            count += list.len() as u8;
+            count
+        });
+        Self { text: text.into(), cuts: cuts.into(), ends }
     }
 
-    pub(super) fn contains(&self, word: &str) -> bool {
-        let is_number = word.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit());
-        is_number || self.host.contains(word) || self.others.contains(word)
+    pub(super) fn list(&self, at: usize) -> Words<'_> {
+        self.joined(at..at + 1)
     }
 
-    /// Whether the word says "this is a plugin".
-    pub(super) fn is_marker(&self, word: &str) -> bool {
-        word.len() >= MARKER && self.others.contains(word)
+    /// Neighbouring lists as one.
+    pub(super) fn joined(&self, lists: Range<usize>) -> Words<'_> {
+        let start = lists.start.checked_sub(1).map_or(0, |before| self.ends[before]);
+        let cuts = &self.cuts[start.into()..=self.ends[lists.end - 1].into()];
+        Words { text: &self.text, cuts }
+    }
+}
+
+/// A list of words, none of them empty.
+#[derive(Clone, Copy)]
+pub(super) struct Words<'a> {
+    text: &'a str,
+    cuts: &'a [usize],
+}
+
+impl<'a> Words<'a> {
+    pub(super) fn len(self) -> usize {
+        self.cuts.len() - 1
     }
 
-    pub(super) fn is_host(&self, word: &str) -> bool {
-        self.host.contains(word)
+    pub(super) fn is_empty(self) -> bool {
+        self.len() == 0
     }
 
-    /// Whether enough is known of the host to tell its plugins from other artifacts.
-    pub(super) fn knows_markers(&self) -> bool {
-        !self.host.is_empty() && self.others.iter().any(|word| word.len() >= MARKER)
+    pub(super) fn iter(self) -> impl DoubleEndedIterator<Item = &'a str> {
+        self.cuts.windows(2).map(|cut| &self.text[cut[0]..cut[1]])
     }
 
-    /// The words of `text`, with fillers pulled off the end: `awsplugin` is `aws` and `plugin`.
-    pub(super) fn words(&self, text: &str) -> Vec<String> {
-        let mut words = Vec::new();
-        for mut word in split(text).take(MOST) {
-            let at = words.len();
-            while let Some(filler) = self.glued(&word) {
-                word.truncate(word.len() - filler.len());
-                words.insert(at, filler.clone());
-            }
-            words.insert(at, word);
-        }
-        words.truncate(MOST);
-        words
+    /// The positions of the words that pass `test`.
+    pub(super) fn mask(self, test: impl Fn(&str) -> bool) -> Mask {
+        self.iter().enumerate().fold(0, |mask, (at, word)| mask | Mask::from(test(word)) << at)
     }
 
-    fn glued(&self, word: &str) -> Option<&String> {
-        let mut fillers =
-            self.host.iter().chain(&self.others).filter(|filler| filler.len() >= MARKER);
-        fillers.find(|filler| word.len() >= filler.len() + 3 && word.ends_with(filler.as_str()))
+    /// The positions of all its words.
+    pub(super) fn all(self) -> Mask {
+        run(0, self.len())
     }
 
-    /// The words of `text` that are not fillers.
-    pub(super) fn telling(&self, text: &str) -> Vec<String> {
-        let mut words = self.words(text);
-        words.retain(|word| !self.contains(word));
-        words
+    fn word(self, at: usize) -> &'a [u8] {
+        &self.text.as_bytes()[self.cuts[at]..self.cuts[at + 1]]
     }
+
+    /// How many words, from the one at `start`, make up `word`.
+    fn spell(self, start: usize, word: &[u8]) -> Option<usize> {
+        let (from, to) = (self.cuts[start], self.cuts[start] + word.len());
+        let length = self.cuts[start..].iter().position(|&cut| cut == to)?;
+        (self.text.as_bytes()[from..to] == *word).then_some(length)
+    }
+}
+
+impl PartialEq for Words<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.len() == other.len() && self.iter().eq(other.iter())
+    }
+}
+
+fn run(start: usize, length: usize) -> Mask {
+    ((1 << length) - 1) << start
 }
 
 /// Which of some wanted words were found, and where.
@@ -132,34 +113,21 @@ pub(super) struct Cover {
 }
 
 /// Finds `wanted` among `words`. `alibaba-cloud` and `alibabacloud` are the same words.
-pub(super) fn cover(wanted: &[String], words: &[String]) -> Cover {
+pub(super) fn cover(wanted: Words<'_>, words: Words<'_>) -> Cover {
     let mut cover = Cover::default();
-    let run = |start: usize, length: usize| ((1 << length) - 1) << start;
     for i in 0..wanted.len() {
-        for j in 0..words.len() {
-            if let Some(length) = spells(&words[j..], &wanted[i]) {
+        let sought = wanted.word(i);
+        // Nearly all differ at once.
+        for j in (0..words.len()).filter(|&j| words.word(j)[0] == sought[0]) {
+            if let Some(length) = words.spell(j, sought) {
                 cover.found |= run(i, 1);
                 cover.at |= run(j, length);
-            } else if let Some(length) = spells(&wanted[i..], &words[j]) {
+            } else if let Some(length) = wanted.spell(i, words.word(j)) {
                 cover.found |= run(i, length);
                 cover.at |= run(j, 1);
             }
         }
     }
-    cover.whole = !wanted.is_empty() && cover.found == run(0, wanted.len());
+    cover.whole = !wanted.is_empty() && cover.found == wanted.all();
     cover
-}
-
-/// How many leading `parts` make up `word`.
-fn spells(parts: &[String], word: &str) -> Option<usize> {
-    let mut rest = word;
-    for (at, part) in parts.iter().enumerate() {
-        // Nearly all differ at once, which needs no call of `memcmp`.
-        rest = (rest.bytes().next() == part.bytes().next())
-            .then(|| rest.strip_prefix(part.as_str()))??;
-        if rest.is_empty() {
-            return Some(at + 1);
-        }
-    }
-    None
 }
