@@ -17,7 +17,7 @@ use plugin_core::{Metadata, PluginInfo};
 /// assert!(!host.is("/plugins/aws"));
 /// # Ok::<(), std::io::Error>(())
 /// ```
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct HostBinary(PathBuf);
 
 impl HostBinary {
@@ -58,13 +58,8 @@ impl HostBinary {
 
 /// Only a regular file is returned, because opening a FIFO would hang.
 fn locate(command: &Path) -> Option<PathBuf> {
-    if command.parent() != Some(Path::new("")) {
-        return command.is_file().then(|| command.to_owned());
+    match command.parent() == Some(Path::new("")) {
+        true => plugin_core::__private::locate(command),
+        false => command.is_file().then(|| command.to_owned()),
     }
-    let mut suffixed = command.as_os_str().to_owned();
-    suffixed.push(env::consts::EXE_SUFFIX);
-    env::split_paths(&env::var_os("PATH")?)
-        .filter(|dir| dir.is_absolute())
-        .flat_map(|dir| [dir.join(&suffixed), dir.join(command)])
-        .find(|file| file.is_file())
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, Subcommand, ValueEnum, value_parser};
 use plugin_core::Printable;
 use plugin_host::{Flag, Request};
@@ -126,11 +127,17 @@ pub(crate) enum Action {
 /// Adds the subcommands, their flags and the host's flags to `command`.
 pub(crate) fn augment(command: Command, flags: &[Flag]) -> Command {
     let about = command.get_about().cloned();
-    let mut command = with_dir(Action::augment_subcommands(Options::augment_args(command)));
+    let dir = Arg::new("dir")
+        .long("dir")
+        .value_name("DIR")
+        .value_parser(value_parser!(PathBuf))
+        .action(ArgAction::Append)
+        .help("A plugin folder, in place of the standard ones and PATH; repeatable");
+    let mut command = everywhere(Action::augment_subcommands(Options::augment_args(command)), &dir);
     command = about.into_iter().fold(command, Command::about);
     for flag in flags {
         match host_flag(&command, flag) {
-            Some(arg) => command = command.arg(arg),
+            Some(arg) => command = everywhere(command, &arg),
             None => console::warning(format_args!(
                 "the host's flag `--{}` is malformed or taken",
                 flag.long
@@ -140,21 +147,20 @@ pub(crate) fn augment(command: Command, flags: &[Flag]) -> Command {
     command.subcommand_required(true).arg_required_else_help(true)
 }
 
-/// clap would drop the outer values of a global flag that is also given further in.
-fn with_dir(command: Command) -> Command {
-    let dir = Arg::new("dir")
-        .long("dir")
-        .value_name("DIR")
-        .value_parser(value_parser!(PathBuf))
-        .action(ArgAction::Append)
-        .help("A plugin folder, in place of the standard ones and PATH; repeatable");
-    command.arg(dir).mut_subcommands(with_dir)
+/// Adds `arg` to each command that has no such flag of its own, so that a command's new flag can't take
+/// a host's away. clap's global flags would clash there, and drop the outer values of a repeated one.
+fn everywhere(command: Command, arg: &Arg) -> Command {
+    let is_free = command.get_arguments().all(|own| own.get_long() != arg.get_long());
+    command.args(is_free.then_some(arg)).mut_subcommands(|inner| everywhere(inner, arg))
+}
+
+/// The command's matches, then its subcommand's, and so on.
+fn levels(matches: &ArgMatches) -> impl Iterator<Item = &ArgMatches> {
+    std::iter::successors(Some(matches), |level| level.subcommand().map(|(_, inner)| inner))
 }
 
 pub(crate) fn dirs(matches: &ArgMatches) -> Vec<PathBuf> {
-    let levels =
-        std::iter::successors(Some(matches), |level| level.subcommand().map(|(_, inner)| inner));
-    levels.filter_map(|level| level.try_get_many("dir").ok()?).flatten().cloned().collect()
+    levels(matches).filter_map(|level| level.try_get_many("dir").ok()?).flatten().cloned().collect()
 }
 
 fn flag_id(flag: &Flag) -> String {
@@ -172,7 +178,7 @@ fn host_flag(command: &Command, flag: &Flag) -> Option<Arg> {
         && long.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     if !is_word
         || ["help", "version"].contains(&long)
-        || uses(command, &|arg| arg.get_long() == Some(long))
+        || command.get_arguments().any(|arg| arg.get_long() == Some(long))
     {
         return None;
     }
@@ -185,8 +191,7 @@ fn host_flag(command: &Command, flag: &Flag) -> Option<Arg> {
         .long(flag.long.clone())
         .short(flag.short.filter(is_free))
         .help(Printable(&flag.help).to_string())
-        .help_heading("Host options")
-        .global(true);
+        .help_heading("Host options");
     Some(match &flag.value_name {
         Some(name) => arg
             .value_name(Printable(name).to_string())
@@ -195,13 +200,19 @@ fn host_flag(command: &Command, flag: &Flag) -> Option<Arg> {
     })
 }
 
+/// The innermost value of each flag counts.
 pub(crate) fn request(matches: &ArgMatches, flags: &[Flag]) -> Request {
     flags.iter().fold(Request::default(), |request, flag| {
-        let value = match flag.value_name {
-            Some(_) => matches.try_get_one::<String>(&flag_id(flag)).ok().flatten().cloned(),
-            None => {
-                matches!(matches.try_get_one(&flag_id(flag)), Ok(Some(true))).then(|| "true".into())
+        let id = flag_id(flag);
+        let given = levels(matches).filter(|level| {
+            level.try_contains_id(&id).is_ok_and(|has| has)
+                && level.value_source(&id) == Some(ValueSource::CommandLine)
+        });
+        let value = match (&flag.value_name, given.last()) {
+            (Some(_), level) => {
+                level.unwrap_or(matches).try_get_one::<String>(&id).ok().flatten().cloned()
             }
+            (None, level) => level.map(|_| "true".into()),
         };
         value.into_iter().fold(request, |request, value| request.with_flag(&flag.long, value))
     })

@@ -93,6 +93,28 @@ fn messages<'a>(first: Option<&'a (dyn StdError + 'static)>) -> impl Iterator<It
     std::iter::successors(first, |&error| error.source()).map(ToString::to_string)
 }
 
+/// What [`Error::wrap`] takes. No one `Into` of std's covers both kinds of box, and the marker, which is
+/// always inferred, keeps the two implementations apart.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an error",
+    note = "`Error::new` takes anything that implements `Display`"
+)]
+pub trait AnyError<Marker> {
+    fn boxed(self) -> Box<dyn StdError>;
+}
+
+impl<E: Into<Box<dyn StdError>>> AnyError<()> for E {
+    fn boxed(self) -> Box<dyn StdError> {
+        self.into()
+    }
+}
+
+impl AnyError<Self> for Box<dyn StdError + Send + Sync> {
+    fn boxed(self) -> Box<dyn StdError> {
+        self
+    }
+}
+
 impl Error {
     /// An error with this message and no code.
     pub fn new(message: impl fmt::Display) -> Self {
@@ -104,9 +126,18 @@ impl Error {
         Self::new(message).with_code(code)
     }
 
-    /// Takes over the message and sources of any other error, as in `.map_err(Error::wrap)?`.
-    pub fn wrap(error: impl Into<Box<dyn StdError>>) -> Self {
-        match error.into().downcast::<Self>() {
+    /// Takes over the message and sources of any other error, boxed or not, as in `.map_err(Error::wrap)?`.
+    ///
+    /// ```
+    /// use plugin_core::Error;
+    ///
+    /// let sendable: Box<dyn std::error::Error + Send + Sync> = "no route".into();
+    /// let local: Box<dyn std::error::Error> = Box::new(Error::coded("full", "no room"));
+    /// assert_eq!(Error::wrap(sendable).to_string(), "no route");
+    /// assert_eq!(Error::wrap(local).code(), Some("full"));
+    /// ```
+    pub fn wrap<Marker>(error: impl AnyError<Marker>) -> Self {
+        match error.boxed().downcast::<Self>() {
             Ok(error) => *error,
             Err(other) => {
                 Self::from_parts(other.to_string(), messages(other.source()).collect(), None, None)

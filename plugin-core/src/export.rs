@@ -232,14 +232,18 @@ pub(crate) fn dispatch_json(object: &dyn Object, method: &str, args: &[u8]) -> R
 
 /// Turns a panic into an error, since it must not unwind into the host.
 pub(crate) fn guard<T>(run: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        let error = Error::coded(code::PANIC, format!("the plugin panicked: {text}"));
-        // A payload's own `Drop` may panic too.
-        if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
-            std::mem::forget(second);
-        }
-        Err(error)
-    })
+    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| Err(panic_error(payload)))
+}
+
+/// What a caught panic becomes.
+#[cold]
+pub fn panic_error(payload: Box<dyn Any + Send>) -> Error {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    let error = Error::coded(code::PANIC, format!("the plugin panicked: {text}"));
+    // A payload's own `Drop` may panic too.
+    if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+        std::mem::forget(second);
+    }
+    error
 }

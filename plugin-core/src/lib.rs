@@ -80,6 +80,7 @@ mod interface;
 mod manifest;
 mod metadata;
 mod name;
+mod path;
 mod plugin;
 mod problem;
 mod spec;
@@ -89,7 +90,7 @@ mod transport;
 mod wire;
 
 pub use plugin_core_macros::{Plugin, interface};
-pub use semver::{Version, VersionReq};
+pub use semver::Version;
 
 pub use crate::bytes::Bytes;
 pub use crate::context::{Context, Level};
@@ -109,17 +110,19 @@ pub use crate::transport::{Encoding, Transport};
 // Not public API: used by the macros' output and by the crates released with this one.
 #[doc(hidden)]
 pub mod __private {
+    pub use semver::VersionReq;
     pub use serde_json;
 
     pub use crate::abi::library::Library;
     pub use crate::abi::table;
     pub use crate::error::null_as_empty;
-    pub use crate::export::{Export, Object, Served};
+    pub use crate::export::{Export, Object, Served, panic_error};
     pub use crate::interface::{Remote, unknown_method};
     pub use crate::name::{assert_kind, assert_name};
+    pub use crate::path::{absolute, locate, path_dirs};
     pub use crate::plugin::{Descriptor, configured, defaulted, read_config};
     pub use crate::spec::lenient_version;
-    pub use crate::text::{NESTING, decode_text, read_text, too_deep, too_large};
+    pub use crate::text::{NESTING, at_line, decode_text, read_text, too_deep, too_large};
     pub use crate::wire::args::{Arg, BytesArg, BytesRef, StrArg, Whole};
     pub use crate::wire::call::Call;
     pub use crate::wire::embed::Embedded;

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::text::is_unprintable;
 use crate::{Error, Printable, Result, code};
@@ -17,7 +17,11 @@ use crate::{Error, Printable, Result, code};
 ///
 /// assert!("example.io/memory".parse::<Name>().is_ok());
 /// assert!("example/memory".parse::<Name>().is_err());
-/// assert!(Name::foreign("example/memory").is_ok());
+///
+/// // It is deserialised as a name from another system, so that every name comes back.
+/// let foreign = Name::foreign("example/memory")?;
+/// assert_eq!(serde_json::from_str::<Name>(&serde_json::to_string(&foreign)?)?, foreign);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
 /// The derive checks its name when it is compiled:
@@ -27,8 +31,7 @@ use crate::{Error, Printable, Result, code};
 /// #[plugin(name = "example/memory")]
 /// struct Memory;
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Name(Cow<'static, str>);
 
 /// The name of an interface, as in `ObjectStore`: one word, like the last part of a [`Name`].
@@ -66,6 +69,12 @@ impl Name {
         } else {
             Ok(())
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::foreign(String::deserialize(from)?).map_err(serde::de::Error::custom)
     }
 }
 

@@ -17,6 +17,7 @@ pub(crate) type Texts = Cow<'static, [Cow<'static, str>]>;
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(expecting = "a plugin with a name, a kind and an interface version")]
 pub struct Spec {
+    #[serde(deserialize_with = "name")]
     name: Name,
     kind: Kind,
     #[serde(default, deserialize_with = "version")]
@@ -53,6 +54,10 @@ pub fn lenient_version(text: &str) -> Option<Version> {
 fn lenient<E: serde::de::Error>(text: &str) -> Result<Version, E> {
     lenient_version(text)
         .ok_or_else(|| E::custom(format_args!("{text:?} is not a version like \"1.0.0\"")))
+}
+
+fn name<'de, D: Deserializer<'de>>(from: D) -> Result<Name, D::Error> {
+    String::deserialize(from)?.try_into().map_err(serde::de::Error::custom)
 }
 
 fn version<'de, D>(from: D) -> Result<Option<(Version, Cow<'static, str>)>, D::Error>

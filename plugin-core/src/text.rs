@@ -82,6 +82,13 @@ pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
         .map_err(|error| Error::coded(code::INVALID, format_args!("{error}; save it as UTF-8")))
 }
 
+/// A parser's message, with the line of `text` that its span starts on.
+pub fn at_line(text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> Error {
+    let before = text.get(..span.unwrap_or_default().start).unwrap_or_default();
+    let line = before.matches('\n').count() + 1;
+    Error::coded(code::INVALID, format_args!("line {line}: {}", message.trim()))
+}
+
 /// The refusal of `what` for being over `limit` bytes.
 pub fn too_large(what: &str, limit: u64) -> Error {
     let units = [(30, "GiB"), (20, "MiB"), (0, "bytes")];

@@ -42,10 +42,14 @@ impl About {
         Self { artifact_noun: noun.into(), ..self }
     }
 
-    /// Sets [`ignored_words`](Self::ignored_words).
+    /// Adds to [`ignored_words`](Self::ignored_words).
     #[must_use]
-    pub fn with_ignored_words(self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { ignored_words: words.into_iter().map(Into::into).collect(), ..self }
+    pub fn with_ignored_words(
+        mut self,
+        words: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.ignored_words.extend(words.into_iter().map(Into::into));
+        self
     }
 
     /// Adds a flag.
@@ -93,7 +97,7 @@ impl Flag {
 
     /// Makes it take a value.
     #[must_use]
-    pub fn with_value(self, name: impl Into<String>) -> Self {
+    pub fn with_value_name(self, name: impl Into<String>) -> Self {
         Self { value_name: Some(name.into()), ..self }
     }
 

@@ -1,28 +1,18 @@
 //! Asking a host's own program what it has built in.
 
-use std::env;
 use std::fs::File;
 use std::io::{Read, Seek};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use plugin_core::__private::locate;
 use plugin_core::{Error, Kind, PluginInfo, Problem, Result};
 
 use crate::{Listed, Listing};
 
 const PATIENCE: Duration = Duration::from_secs(30);
-
-/// The first `name` on `PATH`.
-pub fn locate(name: &str) -> Option<PathBuf> {
-    let file = format!("{name}{}", env::consts::EXE_SUFFIX);
-    let dirs = env::var_os("PATH")?;
-    env::split_paths(&dirs)
-        .filter(|dir| dir.is_absolute())
-        .map(|dir| dir.join(&file))
-        .find(|path| path.is_file())
-}
 
 /// What the command prints on stdout, if it succeeds in time.
 pub fn ask(command: &mut Command) -> Result<String> {

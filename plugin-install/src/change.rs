@@ -20,13 +20,13 @@ pub enum Action {
 
 /// One package's part in a command.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Change {
+pub struct PackageChange {
     pub(crate) action: Action,
     pub(crate) package: Package,
     pub(crate) previous: Option<Version>,
 }
 
-impl Change {
+impl PackageChange {
     /// What was done.
     pub fn action(&self) -> Action {
         self.action
@@ -69,13 +69,13 @@ impl Change {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Report {
-    pub(crate) changes: Vec<Change>,
+    pub(crate) changes: Vec<PackageChange>,
     pub(crate) errors: Vec<Error>,
 }
 
 impl Report {
     /// What succeeded.
-    pub fn changes(&self) -> &[Change] {
+    pub fn changes(&self) -> &[PackageChange] {
         &self.changes
     }
 
@@ -84,7 +84,7 @@ impl Report {
         &self.errors
     }
 
-    pub(crate) fn push(&mut self, result: Result<Change>) {
+    pub(crate) fn push(&mut self, result: Result<PackageChange>) {
         match result {
             Ok(change) => self.changes.push(change),
             Err(error) => self.errors.push(error),

@@ -102,14 +102,17 @@ impl Installer {
             .filter(is_builtin)
             .map(|plugin| plugin.name().to_owned())
             .collect();
-        if let Some(clashes) = self.clashes.as_ref().filter(|_| taken.is_empty()) {
-            taken =
-                match self.store.versioned {
-                    // There the host knows a package by its folders alone.
-                    Some(_) => clashes(&[PluginInfo::new(&receipt.name, "")
-                        .with_version(slot(receipt.version.as_ref()))])?,
-                    None => clashes(&receipt.plugins)?,
-                };
+        let as_seen = match self.store.versioned {
+            // There the host knows a package by its folders alone.
+            Some(_) => &vec![
+                PluginInfo::new(&receipt.name, "").with_version(slot(receipt.version.as_ref())),
+            ],
+            None => &receipt.plugins,
+        };
+        for clashes in &self.clashes {
+            if taken.is_empty() {
+                taken = clashes(as_seen)?;
+            }
         }
         if let Some(name) = taken.first() {
             let message = format!(

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use plugin_core::{Delivery, Metadata, Result};
 
-use crate::Installer;
 use crate::catalog::{Annotations, check_package_name};
 use crate::files::{self, At, invalid, name_of};
 use crate::payload::{self, Unpacked};
 use crate::staging::{Staged, last_segment, package_id, seal};
 use crate::store::{Origin, Receipt, Stage};
+use crate::{Installer, Package};
 
 impl Installer {
     /// The receipt of a download, as far as its URL tells.
@@ -47,23 +47,30 @@ impl Installer {
     /// `uri` is a URL, or an absolute path.
     pub(crate) fn stage_direct(&self, uri: &str, sha256: Option<&str>) -> Result<Staged> {
         let stage = if self.dry_run { Stage::elsewhere()? } else { self.store.stage()? };
-        let dir = stage.path().join("package");
-        let prepare = || {
-            let (sha256, bin) = self.gather(uri, sha256, stage.path(), &dir.join("files"))?;
-            let mut draft = self.direct_draft(uri, &sha256);
-            draft.name = self.command_name(&name_of(&bin));
-            let mut receipt = self.inspect(&dir, &bin, draft, &Annotations::default())?;
-            if let Some(first) =
-                receipt.plugins.first().filter(|_| receipt.delivery != Delivery::Command)
-            {
-                receipt.name = first.name().rsplit('/').next().unwrap_or_default().into();
-            }
-            check_package_name(&receipt.name)?;
-            let id = package_id(receipt.version.as_ref(), &(&sha256, &receipt.file));
-            seal(receipt, id, dir.clone())
-        };
-        let package = prepare().map_err(|error| error.__at(format_args!("can't install {uri}")))?;
+        let package = self.prepare_direct(uri, sha256, &stage);
+        let package = package.map_err(|error| error.__at(format_args!("can't install {uri}")))?;
         Ok(Staged { package, _stage: Some(stage) })
+    }
+
+    pub(crate) fn prepare_direct(
+        &self,
+        uri: &str,
+        sha256: Option<&str>,
+        stage: &Stage,
+    ) -> Result<Package> {
+        let dir = stage.path().join("package");
+        let (sha256, bin) = self.gather(uri, sha256, stage.path(), &dir.join("files"))?;
+        let mut draft = self.direct_draft(uri, &sha256);
+        draft.name = self.command_name(&name_of(&bin));
+        let mut receipt = self.inspect(&dir, &bin, draft, &Annotations::default())?;
+        if let Some(first) =
+            receipt.plugins.first().filter(|_| receipt.delivery != Delivery::Command)
+        {
+            receipt.name = first.name().rsplit('/').next().unwrap_or_default().into();
+        }
+        check_package_name(&receipt.name)?;
+        let id = package_id(receipt.version.as_ref(), &(&sha256, &receipt.file));
+        seal(receipt, id, dir)
     }
 
     /// Fills `root`, and returns a checksum of the contents and the plugin's file.
@@ -173,13 +180,7 @@ fn name_has_sidecar(path: &Path) -> bool {
 
 /// With no manifest to vouch for it, a file must at least start as programs do.
 fn check_program(path: &Path) -> Result<()> {
-    let mut head = [0; 4];
-    let read = std::fs::File::open(path)
-        .and_then(|mut file| std::io::Read::read(&mut file, &mut head))
-        .at(path)?;
-    let magics: [&[u8]; 6] =
-        [b"#!", b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
-    match magics.iter().any(|magic| head[..read].starts_with(magic)) {
+    match files::starts_with(path, &[&[b"#!".as_slice()], files::BINARIES].concat())? {
         true => Ok(()),
         false => Err(invalid(
             "it is not an archive, a library, a program, or a script that starts with `#!`",

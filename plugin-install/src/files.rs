@@ -1,10 +1,10 @@
 //! File operations that name their path when they fail, and that no crash leaves half done.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub(crate) use plugin_core::__private::read_text;
+pub(crate) use plugin_core::__private::{absolute, read_text};
 use plugin_core::{Error, Result, code};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -34,6 +34,17 @@ pub(crate) fn hex(hasher: Sha256) -> String {
 
 pub(crate) fn digest(value: &impl Serialize) -> String {
     hex(Sha256::new_with_prefix(serde_json::to_vec(value).unwrap_or_default()))
+}
+
+/// How programs and libraries start: ELF, PE, and three kinds of Mach-O.
+pub(crate) const BINARIES: &[&[u8]] =
+    &[b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+
+/// Whether the file starts with one of `magics`, each of up to four bytes.
+pub(crate) fn starts_with(path: &Path, magics: &[&[u8]]) -> Result<bool> {
+    let mut head = Vec::new();
+    File::open(path).and_then(|file| file.take(4).read_to_end(&mut head)).at(path)?;
+    Ok(magics.iter().any(|magic| head.starts_with(magic)))
 }
 
 pub(crate) fn check_format(found: u64) -> Result<()> {
@@ -75,10 +86,14 @@ pub(crate) fn to_json(content: &impl Serialize) -> Result<String> {
 /// Replaces a file by renaming a new one from `scratch`, a folder on the same volume. A link is written
 /// through, and an existing file keeps its mode.
 pub(crate) fn replace(path: &Path, text: &str, scratch: &Path) -> Result<()> {
+    replace_with(path, scratch, &mut text.as_bytes())
+}
+
+pub(crate) fn replace_with(path: &Path, scratch: &Path, contents: &mut impl Read) -> Result<()> {
     let path = &path.canonicalize().unwrap_or_else(|_| path.into());
-    let write = || -> io::Result<()> {
+    let mut write = || -> io::Result<()> {
         let mut file = tempfile::Builder::new().prefix(".plugins-").tempfile_in(scratch)?;
-        file.write_all(text.as_bytes())?;
+        io::copy(contents, &mut file)?;
         match fs::metadata(path) {
             Ok(old) => file.as_file().set_permissions(old.permissions())?,
             Err(_) => set_mode(file.path(), 0o644)?,
@@ -171,6 +186,9 @@ pub(crate) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-pub(crate) fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(path).unwrap_or_else(|_| path.into())
+/// The full path of a file that exists. A link's own name counts, so only its folder is resolved.
+pub(crate) fn resolve_parent(path: &Path) -> Result<PathBuf> {
+    let resolved = path.canonicalize().at(path)?;
+    let parent = absolute(path).parent().and_then(|parent| parent.canonicalize().ok());
+    Ok(parent.zip(path.file_name()).map_or(resolved, |(parent, name)| parent.join(name)))
 }

@@ -7,6 +7,7 @@ use plugin_core::{Error, Interface, PluginInfo, Result, Version, code};
 use plugin_registry::{__Facts, Builder, Home};
 use plugin_resolve::Key;
 
+use crate::catalog::precedence;
 use crate::checks::Profile;
 use crate::source::Wanted;
 use crate::store::Store;
@@ -27,7 +28,7 @@ pub struct Installer {
     pub(crate) observer: Arc<dyn Observer>,
     pub(crate) default_index: Option<String>,
     pub(crate) interfaces: Vec<(String, Version)>,
-    pub(crate) clashes: Option<Arc<Clashes>>,
+    pub(crate) clashes: Vec<Arc<Clashes>>,
     pub(crate) offline: bool,
     pub(crate) dry_run: bool,
     pub(crate) force: bool,
@@ -60,7 +61,7 @@ impl Installer {
             observer: Arc::new(()),
             default_index: None,
             interfaces: Vec::new(),
-            clashes: None,
+            clashes: Vec::new(),
             offline: false,
             dry_run: false,
             force: false,
@@ -74,7 +75,7 @@ impl Installer {
     #[must_use]
     pub fn with_interface<T: Interface + ?Sized>(mut self) -> Self {
         self.interfaces.extend(T::VERSION.parse().ok().map(|version| (T::KIND.into(), version)));
-        self
+        Self { profile: OnceLock::new(), ..self }
     }
 
     /// Sets the index called `default`, which users have without adding it: a git URL or a folder.
@@ -87,10 +88,11 @@ impl Installer {
     /// the plugins about to be installed, and returns the names that are taken.
     #[must_use]
     pub fn with_builtin_clashes(
-        self,
+        mut self,
         clashes: impl Fn(&[PluginInfo]) -> Result<Vec<String>> + Send + Sync + 'static,
     ) -> Self {
-        Self { clashes: Some(Arc::new(clashes)), ..self }
+        self.clashes.push(Arc::new(clashes));
+        self
     }
 
     /// Installs into a plugin folder in place of the user's own, as `--dir` does. The packages are kept
@@ -99,7 +101,7 @@ impl Installer {
     pub fn with_dir(self, dir: impl AsRef<Path>) -> Self {
         let dir = files::absolute(dir.as_ref());
         let store = Store { home: Home::at(dir.join(".store")), flat: Some(dir), versioned: None };
-        Self { store, ..self }
+        Self { store, profile: OnceLock::new(), ..self }
     }
 
     /// Links each package at `NAME/VERSION/NAME` under `root`, where a version is written as in a key:
@@ -110,7 +112,8 @@ impl Installer {
     #[must_use]
     pub fn with_versioned_dir(self, root: impl AsRef<Path>) -> Self {
         let versioned = Some(files::absolute(root.as_ref()));
-        Self { store: Store { versioned, ..self.user_store.clone() }, ..self }
+        let store = Store { versioned, ..self.user_store.clone() };
+        Self { store, profile: OnceLock::new(), ..self }
     }
 
     /// Sets who is told of progress, and asked.
@@ -167,12 +170,18 @@ impl Installer {
     /// # Errors
     /// If no index lists it or several do, or no version fits.
     pub fn select(&self, wanted: &str) -> Result<Release> {
+        self.begin();
         self.select_wanted(&Wanted::parse(wanted)?)
     }
 }
 
 impl Installer {
-    /// Whether this is the first time that the index is due a fetch. One run fetches each once.
+    /// Starts a piece of work that may fetch indexes. A host may keep its installer for days.
+    pub(crate) fn begin(&self) {
+        self.refreshed.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
+    /// Whether this is the first time that the index is due a fetch. One piece of work fetches each once.
     pub(crate) fn first_refresh(&self, index: &str) -> bool {
         self.refreshed.lock().unwrap_or_else(PoisonError::into_inner).insert(index.into())
     }
@@ -187,9 +196,7 @@ impl Installer {
     pub(crate) fn choose<'a>(&self, releases: &'a [Release], key: &Key) -> Result<&'a Release> {
         let mut fitting: Vec<_> =
             releases.iter().filter(|release| key.allows(&release.version)).collect();
-        fitting.sort_by_key(|release| {
-            std::cmp::Reverse((release.version.pre.is_empty(), &release.version))
-        });
+        fitting.sort_by_key(|release| std::cmp::Reverse(precedence(&release.version)));
         let check = |release: &&Release| {
             let build = release.build_for(&self.platform)?;
             let interfaces =

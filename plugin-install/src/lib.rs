@@ -2,14 +2,14 @@
 //! store. `plugin-cli` mounts all of it; a host calls this crate to fetch on demand.
 //!
 //! ```
-//! use plugin_install::{Installer, Source};
+//! use plugin_install::{Installer, PackageSource};
 //! use plugin_registry::{Home, Registry};
 //!
 //! # let dir = tempfile::tempdir()?;
 //! # let script = dir.path().join("myapp-hello");
 //! # std::fs::write(&script, "#!/bin/sh\necho hello\n")?;
 //! let builder = Registry::builder("myapp").home(Home::at(dir.path().join("home"))).user_plugins();
-//! Installer::new(&builder)?.add(&Source::file(&script))?;
+//! Installer::new(&builder)?.add(&PackageSource::file(&script))?;
 //! assert!(builder.build().get("hello").is_some());
 //! # Ok::<(), plugin_core::Error>(())
 //! ```
@@ -31,17 +31,21 @@ mod parallel;
 mod payload;
 mod platform;
 mod project;
+#[allow(missing_docs, reason = "it is hidden, and `plugin-cli` describes each field as a flag")]
+mod publish;
 mod source;
 mod staging;
 mod store;
 mod user;
 
 pub use crate::catalog::{Build, Hits, Index, Indexes, Release};
-pub use crate::change::{Action, Change, Report};
+pub use crate::change::{Action, PackageChange, Report};
 pub use crate::installer::Installer;
 pub use crate::limits::Limits;
 pub use crate::observer::Observer;
 pub use crate::platform::Platform;
 pub use crate::project::{Declaration, LockPolicy, Project};
-pub use crate::source::Source;
+#[doc(hidden)]
+pub use crate::publish::Publication as __Publication;
+pub use crate::source::PackageSource;
 pub use crate::store::Package;

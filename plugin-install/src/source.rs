@@ -8,7 +8,7 @@ use crate::files::invalid;
 
 /// What to install: an entry of an index, a local file or folder, or a URL.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Source(pub(crate) Kind);
+pub struct PackageSource(pub(crate) Kind);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -66,7 +66,7 @@ pub(crate) fn file_url(url: &str) -> Option<PathBuf> {
     Some(if !decoded.exists() && Path::new(path).exists() { path.into() } else { decoded })
 }
 
-impl Source {
+impl PackageSource {
     /// Reads what a user typed after `add`. A word with a `/` or a dot is a file if there is one.
     ///
     /// # Errors

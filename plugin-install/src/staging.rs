@@ -227,8 +227,14 @@ fn check_claims(said: &Annotations, delivery: Delivery, entries: &[Entry]) -> Re
     } else {
         entries.iter().map(label).collect::<Vec<_>>().join(",")
     };
+    let Annotations { delivery: listed, plugins, kind, interface } = said;
+    let said = (listed.iter().map(ToString::to_string))
+        .chain(plugins.iter().map(|name| format!("`{name}`")))
+        .chain(kind.clone())
+        .chain(interface.iter().map(ToString::to_string));
+    let said = said.collect::<Vec<_>>().join(", ");
     Err(invalid(format_args!(
-        "its delivery is {delivery}, with{held}, which is not what the index's annotations say; tell its publisher"
+        "its delivery is {delivery}, with{held}, which is not what the index's annotations say ({said}); tell its publisher"
     )))
 }
 

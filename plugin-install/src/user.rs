@@ -9,7 +9,7 @@ use crate::files::{self, At};
 use crate::source::{Kind, Wanted};
 use crate::staging::{Staged, release_id};
 use crate::store::{Link, Locked, Receipt};
-use crate::{Change, Installer, Package, Release, Report, Source};
+use crate::{Installer, Package, PackageChange, PackageSource, Release, Report};
 
 /// # The user's plugins
 impl Installer {
@@ -29,7 +29,8 @@ impl Installer {
     ///
     /// # Errors
     /// If it can't be found, fetched or verified, or its name is taken. Nothing has then changed.
-    pub fn add(&self, source: &Source) -> Result<Change> {
+    pub fn add(&self, source: &PackageSource) -> Result<PackageChange> {
+        self.begin();
         match &source.0 {
             Kind::Entry(wanted) => self.add_entry(wanted),
             Kind::Url { url, sha256 } if self.dry_run => {
@@ -37,14 +38,7 @@ impl Installer {
             }
             Kind::Url { url, sha256 } => self.install(|| self.stage_direct(url, Some(sha256))),
             Kind::File { path, sha256 } => {
-                // A link's own name counts, so only its folder is resolved.
-                let resolved = path.canonicalize().at(path)?;
-                let parent = std::path::absolute(path)?
-                    .parent()
-                    .and_then(|parent| parent.canonicalize().ok());
-                let path = parent
-                    .zip(path.file_name())
-                    .map_or(resolved, |(parent, name)| parent.join(name));
+                let path = files::resolve_parent(path)?;
                 if path.extension().is_some_and(|end| end == "yaml" || end == "yml") {
                     let release =
                         Release::read(&path, "", path.parent().unwrap_or(&path), &self.limits)?;
@@ -63,6 +57,7 @@ impl Installer {
     /// # Errors
     /// If `name` is not installed, or did not come from an index.
     pub fn upgrade(&self, name: Option<&str>) -> Result<Report> {
+        self.begin();
         let packages = name.map_or_else(|| self.installed(), |name| Ok(vec![self.find(name)?]))?;
         self.indexes().refresh(|index| {
             packages.iter().any(|package| package.index() == Some(index.name()))
@@ -91,7 +86,7 @@ impl Installer {
             report.push(newest.and_then(|newest| {
                 match package.version() < Some(newest.version()) {
                     true => self.install_release(&newest),
-                    false => Ok(Change::new(package.clone(), Some(&package))),
+                    false => Ok(PackageChange::new(package.clone(), Some(&package))),
                 }
             }));
         }
@@ -102,7 +97,7 @@ impl Installer {
     ///
     /// # Errors
     /// If `name` is not installed, or has no earlier version.
-    pub fn rollback(&self, name: &str) -> Result<Change> {
+    pub fn rollback(&self, name: &str) -> Result<PackageChange> {
         self.install(|| {
             let current = self.find(name)?;
             let earlier =
@@ -192,7 +187,7 @@ impl Installer {
         Error::coded(code::NOT_FOUND, format!("no package called `{name}` is installed{there}"))
     }
 
-    fn add_entry(&self, wanted: &Wanted) -> Result<Change> {
+    fn add_entry(&self, wanted: &Wanted) -> Result<PackageChange> {
         let release = self.select_wanted(wanted).map_err(|error| {
             match self.not_installed(wanted.key.name()) {
                 builtin
@@ -224,13 +219,13 @@ impl Installer {
                         release.name, release.version
                     ));
                 }
-                Ok(Change::new(current.clone(), Some(&current)))
+                Ok(PackageChange::new(current.clone(), Some(&current)))
             }
             None => self.install_release(&release),
         }
     }
 
-    fn install_release(&self, release: &Release) -> Result<Change> {
+    fn install_release(&self, release: &Release) -> Result<PackageChange> {
         let build = release.build_for(&self.platform)?;
         let mut draft = self.draft(release, build);
         if self.dry_run {
@@ -248,7 +243,7 @@ impl Installer {
     }
 
     /// A dry run's answer.
-    fn foresee(&self, receipt: Receipt, id: String) -> Result<Change> {
+    fn foresee(&self, receipt: Receipt, id: String) -> Result<PackageChange> {
         let (links, path) = (self.user_links()?, self.link_path(&receipt, None));
         self.check_host(&receipt)?;
         self.check_neighbours(&receipt, &path, &links)?;
@@ -257,10 +252,10 @@ impl Installer {
             self.check_other_sources(&receipt)?;
         }
         let dir = self.store.package_dir(&receipt.name, &id);
-        Ok(Change::new(Package { receipt, id, dir, link: Some(path) }, current.as_ref()))
+        Ok(PackageChange::new(Package { receipt, id, dir, link: Some(path) }, current.as_ref()))
     }
 
-    fn install(&self, stage: impl Fn() -> Result<Staged>) -> Result<Change> {
+    fn install(&self, stage: impl Fn() -> Result<Staged>) -> Result<PackageChange> {
         loop {
             let Staged { package, _stage } = stage()?;
             let foreseen = self.foresee(package.receipt.clone(), package.id.clone())?;
@@ -288,13 +283,13 @@ impl Installer {
         staged: &Package,
         path: &Path,
         links: &[Link],
-    ) -> Result<Change> {
+    ) -> Result<PackageChange> {
         let seat = self.seat(&staged.receipt);
         let (current, package) = (self.current(&seat, links)?, locked.publish(staged)?);
         if let Some(link) = links.iter().find(|link| link.seat() == seat && link.id != package.id) {
             locked.remember(link)?;
         }
-        Ok(Change::new(locked.link(&package, path, links)?, current.as_ref()))
+        Ok(PackageChange::new(locked.link(&package, path, links)?, current.as_ref()))
     }
 
     /// The change is made by now, so a failure to clean up is no failure of it.

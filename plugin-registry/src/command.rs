@@ -55,23 +55,18 @@ pub(crate) fn find(
     is_allowed: impl Fn(&Name) -> bool,
 ) -> Option<Invocation> {
     let style = settings.style;
-    let is_word =
-        |word: &&str| !word.starts_with('-') && !word.contains(['/', '\\']) && !word.is_empty();
+    let is_word = |word: &&str| {
+        let splits = style == CommandStyle::Kubectl && word.contains(' ');
+        !word.starts_with('-') && !word.contains(['/', '\\']) && !word.is_empty() && !splits
+    };
     let words = args.iter().map_while(|arg| arg.to_str().filter(is_word));
     let words: Vec<_> =
         words.take(if style == CommandStyle::Kubectl { NAME_MAX / 2 } else { 1 }).collect();
     // The longest name wins, wherever on the path it is.
     (1..=words.len()).rev().find_map(|used| {
-        let rest = match style {
-            CommandStyle::Kubectl => words[..used]
-                .iter()
-                .map(|word| word.replace('-', "_"))
-                .collect::<Vec<_>>()
-                .join("-"),
-            _ => words[0].to_owned(),
-        };
-        let name = Name::foreign(style.typed_name(&rest)).ok().filter(&is_allowed)?;
-        let file = format!("{}-{rest}", settings.host);
+        let file = style.file_name(&settings.host, &words[..used].join(" "));
+        let name = style.typed_name(&file[settings.host.len() + 1..]);
+        let name = Name::foreign(name).ok().filter(&is_allowed)?;
         let mut paths = folders.iter().flat_map(|(folder, _)| {
             scan::PROGRAM_SUFFIXES.iter().map(|suffix| folder.join(format!("{file}{suffix}")))
         });

@@ -33,8 +33,7 @@ impl Home {
 
     /// A home in a folder of the caller's choice.
     pub fn at(root: impl Into<PathBuf>) -> Self {
-        let root = root.into();
-        Self(std::path::absolute(&root).unwrap_or(root))
+        Self(crate::places::absolute(&root.into()))
     }
 
     /// The folder itself.

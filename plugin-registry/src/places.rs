@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fmt};
 
+pub(crate) use plugin_core::__private::absolute;
+use plugin_core::__private::path_dirs;
+
 use crate::{Home, Source};
 
 /// Which of a registry's sources a plugin came from.
@@ -76,10 +79,6 @@ impl Bearings {
 impl Place {
     /// Its folders, in order. This is the only code that reads the environment for a registry.
     pub(crate) fn folders(&self, host: &str, bearings: &Bearings) -> Vec<(PathBuf, Origin)> {
-        let listed_in = |variable: &str| {
-            let value = env::var_os(variable).unwrap_or_default();
-            env::split_paths(&value).filter(|dir| dir != Path::new("")).collect::<Vec<_>>()
-        };
         let (folders, origin) = match self {
             Self::Dir(dir) => (vec![absolute(dir)], Origin::Dir),
             Self::BinDir(dir) => (vec![absolute(dir)], Origin::Path),
@@ -94,22 +93,16 @@ impl Place {
             Self::Variable => {
                 let host =
                     host.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-                let dirs = listed_in(&format!("{host}_PLUGIN_PATH"));
-                (dirs.iter().map(|dir| absolute(dir)).collect(), Origin::Dir)
+                let value = env::var_os(format!("{host}_PLUGIN_PATH")).unwrap_or_default();
+                let dirs = env::split_paths(&value).filter(|dir| dir != Path::new(""));
+                (dirs.map(|dir| absolute(&dir)).collect(), Origin::Dir)
             }
             Self::User => {
                 let home = bearings.home(host).into_iter();
                 (home.flat_map(|home| [home.plugins(), home.bin()]).collect(), Origin::User)
             }
-            // A relative entry would run whatever the current folder holds.
-            Self::Path => {
-                (listed_in("PATH").into_iter().filter(|d| d.is_absolute()).collect(), Origin::Path)
-            }
+            Self::Path => (path_dirs(), Origin::Path),
         };
         folders.into_iter().map(|folder| (folder, origin)).collect()
     }
-}
-
-pub(crate) fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(path).map_or_else(|_| path.to_owned(), |path| path.components().collect())
 }

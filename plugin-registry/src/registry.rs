@@ -3,7 +3,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use plugin_core::{Error, Instance, Interface, Level, Metadata, PluginInfo, Problem, Result, code};
-use plugin_resolve::{Candidate, Chain, Index, Key, Order};
+use plugin_resolve::{Candidate, Chain, Key, KeyIndex, Order};
 use serde::Serialize;
 
 use crate::settings::Settings;
@@ -16,7 +16,7 @@ use crate::{Builder, Entry, Found, Loaded, Step};
 pub struct Registry(Arc<Inner>);
 
 struct Inner {
-    index: Index<Entry>,
+    index: KeyIndex<Entry>,
     settings: Arc<Settings>,
     found_problems: Vec<Problem>,
     /// Those and the duplicates, which most programs never ask for.
@@ -40,7 +40,7 @@ impl Registry {
 
     pub(crate) fn new(found: Found) -> Self {
         let Found { settings, entries, problems, .. } = found;
-        let index = Index::new(entries);
+        let index = KeyIndex::new(entries);
         Self(Arc::new(Inner {
             index,
             settings,
@@ -214,7 +214,7 @@ impl Registry {
     }
 
     fn key(&self, text: &str) -> Result<Key> {
-        self.0.index.parse_key(text, self.0.settings.limits.key)
+        self.0.index.__parse_key(text, self.0.settings.limits.key)
     }
 
     /// Says why a plugin that the user can see was not found.

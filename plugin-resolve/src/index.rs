@@ -7,7 +7,7 @@ use crate::key::{Fit, short_forms};
 use crate::table::Table;
 use crate::{Key, suggest};
 
-/// A plugin that an [`Index`] can choose.
+/// A plugin that a [`KeyIndex`] can choose.
 pub trait Candidate: Metadata {
     /// What it declares: its version, and its place in a chain.
     fn spec(&self) -> &Spec;
@@ -28,7 +28,7 @@ pub trait Candidate: Metadata {
 /// A key that fits a built-in is decided among built-ins. Otherwise an exact name beats a short one,
 /// then the first source with a fitting version wins, and there the newest, stable first.
 #[derive(Clone, Debug)]
-pub struct Index<T> {
+pub struct KeyIndex<T> {
     plugins: Vec<T>,
     exact: Table,
     /// Built at the first lookup that needs it.
@@ -57,7 +57,7 @@ enum Miss {
     Tie(Rank),
 }
 
-impl<T: Candidate> Index<T> {
+impl<T: Candidate> KeyIndex<T> {
     /// Indexes `plugins`. Among equals the earlier one wins.
     pub fn new(plugins: Vec<T>) -> Self {
         let mut exact = Table::with_capacity(plugins.len());
@@ -92,16 +92,14 @@ impl<T: Candidate> Index<T> {
 
     fn decide(&self, key: &str) -> Option<&T> {
         match self.choose(key, |_| true) {
-            Err(Miss::None) => self.get_key(&self.parse_key(key, Name::MAX_LEN).ok()?),
+            Err(Miss::None) => self.get_key(&self.__parse_key(key, Name::MAX_LEN).ok()?),
             choice => choice.ok().map(|at| &self.plugins[at]),
         }
     }
 
-    /// Reads `text` as a key of at most `max_len` bytes, unless it is a listed name as it stands.
-    ///
-    /// # Errors
-    /// If it is neither.
-    pub fn parse_key(&self, text: &str, max_len: usize) -> Result<Key> {
+    // Not public API. Reads `text` as a key of at most `max_len` bytes, unless it is a listed name.
+    #[doc(hidden)]
+    pub fn __parse_key(&self, text: &str, max_len: usize) -> Result<Key> {
         if self.exact.slot(text).is_some() { Ok(Key::any(text)) } else { Key::parse(text, max_len) }
     }
 

@@ -1,7 +1,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use plugin_core::{Error, Metadata, Name, Result, Version, VersionReq, code};
+use plugin_core::__private::VersionReq;
+use plugin_core::{Error, Metadata, Name, Result, Version, code};
 use serde::{Deserialize, Serialize, Serializer};
 
 /// What a user types to pick a plugin: `name`, `name/v1-alpha` or `name@^1.2`.

@@ -3,8 +3,8 @@
 //! | question | asked of |
 //! |---|---|
 //! | Which file, package or container does this name remove? | [`Resolver`] |
-//! | Which plugin does this [`Key`] load? | [`Index`] |
-//! | In which order does this [`Chain`] run? | [`Index::chain`] |
+//! | Which plugin does this [`Key`] load? | [`KeyIndex`] |
+//! | In which order does this [`Chain`] run? | [`KeyIndex::chain`] |
 //!
 //! ```
 //! use plugin_core::PluginInfo;
@@ -37,7 +37,7 @@ mod table;
 pub use crate::artifact::Artifact;
 pub use crate::chain::{Chain, Link, Order, Step};
 pub use crate::image::ImageRef;
-pub use crate::index::{Candidate, Index};
+pub use crate::index::{Candidate, KeyIndex};
 pub use crate::key::Key;
 pub use crate::removal::Resolver;
 pub use crate::resolution::{Outcome, Resolution, Rule};

@@ -19,12 +19,16 @@ pub fn target() -> PathBuf {
 fn built() -> &'static Path {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     BUILT.get_or_init(|| {
-        let cargo = |args: &str| {
-            let mut cargo = Command::new(env!("CARGO"));
-            cargo.current_dir(root()).env("CARGO_TARGET_DIR", target()).args(args.split_whitespace()).run().ok();
-        };
-        cargo("build --locked --lib --bins --examples -p fixtures -p plugctl -p myapp -p memory-library -p memory-executable");
-        cargo("rustc --locked -p fixtures --example aborting_library -- -C panic=abort");
+        // These are the features and profiles that the tests were built with, so little is left to do.
+        let line =
+            "build --locked --lib --bins --examples --workspace --exclude plugin-core-macros";
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo
+            .current_dir(root())
+            .env("CARGO_TARGET_DIR", target())
+            .args(line.split(' '))
+            .run()
+            .ok();
         target().join("debug")
     })
 }
@@ -43,4 +47,13 @@ pub fn example(name: &str) -> PathBuf {
 pub fn library(name: &str) -> PathBuf {
     let file = format!("{DLL_PREFIX}{name}_library{DLL_SUFFIX}");
     if name == "memory" { binary(&file) } else { example(&file) }
+}
+
+/// Builds the library `probe` at `file`, with `panic = "abort"`. Cargo would build its dependencies again.
+pub fn build_aborting_library(file: &Path) {
+    let line = "--edition 2024 --crate-type cdylib -C panic=abort -L deps \
+                --extern fixtures=libfixtures.rlib --extern plugin_core=libplugin_core.rlib";
+    let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+    rustc.current_dir(built()).args(line.split_whitespace()).arg("-o").arg(file);
+    rustc.arg(root().join("tests/fixtures/examples/probe_library.rs")).run().ok();
 }

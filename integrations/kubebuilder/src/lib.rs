@@ -11,7 +11,7 @@
 //!
 //! impl Scaffolder for Owners {
 //!     fn usage(&self, _: Subcommand) -> Result<Usage> {
-//!         let team = Flag::new("team", "Who reviews").with_value("NAME");
+//!         let team = Flag::new("team", "Who reviews").with_value_name("NAME");
 //!         Ok(Usage::new("Adds a CODEOWNERS file").with_flag(team))
 //!     }
 //!

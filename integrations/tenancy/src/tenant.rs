@@ -13,7 +13,7 @@ use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use crate::lifecycle::{Seen, caught};
-use crate::manager::Term;
+use crate::manager::{Notice, Term};
 use crate::{Client, Object, ViewBuilder};
 
 /// One call of one controller for one tenant.
@@ -168,8 +168,8 @@ impl Tenant {
         let (run, warning) = (&self.0, format!("{reason} {message}"));
         if std::mem::replace(&mut *run.last_warning.lock().unwrap(), warning.clone()) != warning {
             let _slot = run.slots.acquire().await;
-            let route = (&run.term.for_controllers, &run.revoked);
-            Box::pin(run.term.record(route, &run.seen, (true, reason, message))).await;
+            let (term, notice) = (&run.term, Notice { is_warning: true, reason, note: message });
+            Box::pin(term.record(&term.for_controllers, &run.revoked, &run.seen, notice)).await;
         }
     }
 }

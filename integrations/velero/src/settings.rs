@@ -13,20 +13,20 @@ const PULL_POLICIES: [&str; 3] = ["Always", "IfNotPresent", "Never"];
 pub(crate) fn flags() -> [Flag; 6] {
     let namespace = "Velero's namespace; else the one in ~/.config/velero/config.json, then VELERO_NAMESPACE, then `velero`";
     [
-        Flag::new("namespace", namespace).with_short('n').with_value("NAME"),
+        Flag::new("namespace", namespace).with_short('n').with_value_name("NAME"),
         Flag::new("kubeconfig", "The kubeconfig file; else KUBECONFIG, then ~/.kube/config")
-            .with_value("FILE"),
+            .with_value_name("FILE"),
         Flag::new("kubecontext", "The kubeconfig's context; else its current one")
-            .with_value("NAME"),
+            .with_value_name("NAME"),
         Flag::new("timeout", "How long to wait for each answer")
-            .with_value("DURATION")
+            .with_value_name("DURATION")
             .with_default("5s"),
-        Flag::new("deployment", "Velero's Deployment, where several fit").with_value("NAME"),
+        Flag::new("deployment", "Velero's Deployment, where several fit").with_value_name("NAME"),
         Flag::new(
             "image-pull-policy",
             "For `add`: Always, IfNotPresent or Never; a new container gets IfNotPresent",
         )
-        .with_value("POLICY"),
+        .with_value_name("POLICY"),
     ]
 }
 

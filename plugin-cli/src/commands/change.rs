@@ -6,6 +6,7 @@ use std::time::Duration;
 use plugin_core::Name;
 use plugin_host::code::CONFLICT;
 use plugin_host::{Change, Plan};
+use serde::Serialize;
 
 use super::Session;
 use crate::failure::{Exit, Failure, Outcome};
@@ -14,11 +15,34 @@ use crate::{console, output};
 /// Another writer may come first many times in a row, and each time it has made progress.
 const ATTEMPTS: u64 = 100;
 
+/// A plan as JSON. Its precondition is the host's own business.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Effects<'a> {
+    steps: &'a [String],
+    warnings: &'a [String],
+    dry_run: bool,
+}
+
+impl<'a> Effects<'a> {
+    pub(super) fn new(session: &Session<'_>, plan: &'a Plan) -> Self {
+        Self { steps: &plan.steps, warnings: &plan.warnings, dry_run: session.options.dry_run }
+    }
+}
+
+#[derive(Serialize)]
+struct Added<'a> {
+    source: &'a str,
+    #[serde(flatten)]
+    effects: Effects<'a>,
+}
+
 /// `add`, for a host that does its own installing.
 pub(super) fn add(session: &Session<'_>, source: &str) -> Outcome {
     Name::__check(source, session.target.max_name_len()).map_err(Failure::usage)?;
     let plan = carry_out(session, &Change::add(source), &[])?;
-    output::result(session.options.output, &plan, [source], || {
+    let report = Added { source, effects: Effects::new(session, &plan) };
+    output::result(session.options.output, &report, [source], || {
         let headline = match session.options.dry_run {
             _ if plan.steps.is_empty() => format!("{source} is already there"),
             true => format!("would add {source}"),
@@ -48,9 +72,7 @@ pub(super) fn carry_out(
         match session.target.apply(&own) {
             Err(error) if error.code() == Some(CONFLICT) => {
                 // Writers that collided wait for different times.
-                let jitter =
-                    u64::from(std::process::id()).wrapping_mul(attempt) % (5 * attempt).min(100);
-                thread::sleep(Duration::from_millis(jitter));
+                thread::sleep(Duration::from_millis(fastrand::u64(..(5 * attempt).min(100))));
             }
             applied => return applied.map(|()| plan).map_err(Into::into),
         }

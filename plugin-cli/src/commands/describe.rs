@@ -1,9 +1,10 @@
 //! `describe`.
 
 use plugin_core::{Metadata, PluginInfo};
-use plugin_host::Listed;
+use plugin_host::{Artifact, Detail, Listed, Listing};
 use plugin_resolve::Outcome::{Matched, Uncertain};
-use serde::{Serialize, Serializer};
+use plugin_resolve::Resolution;
+use serde::Serialize;
 
 use super::Session;
 use super::get::{named, whereabouts};
@@ -12,15 +13,68 @@ use crate::failure::Outcome;
 use crate::{console, output};
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Description<'a> {
     #[serde(flatten)]
     info: &'a PluginInfo,
-    #[serde(serialize_with = "as_map")]
-    details: Vec<(String, String)>,
+    details: &'a [Detail],
+    shadows: Vec<&'a PluginInfo>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shadowed_by: Option<&'a PluginInfo>,
+    /// What `remove` would match, if that is one artifact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    removal: Option<Resolution>,
 }
 
-fn as_map<S: Serializer>(details: &[(String, String)], to: S) -> Result<S::Ok, S::Error> {
-    to.collect_map(details.iter().map(|(label, text)| (label, text)))
+impl<'a> Description<'a> {
+    fn new(
+        session: &Session<'_>,
+        plugin: &'a Listed,
+        listing: &'a Listing,
+        artifacts: &[Artifact],
+    ) -> Self {
+        let losers =
+            listing.plugins.iter().filter(|other| other.shadowed_by.as_ref() == Some(&plugin.info));
+        // Its namesakes are left out, so that the answer is about this one.
+        let others = listing.plugins.iter().filter(|other| other.name() != plugin.name());
+        let plugins: Vec<_> = others.chain([plugin]).collect();
+        let removal = resolver(session, &plugins, artifacts).resolve(plugin.name()).ok();
+        Self {
+            info: &plugin.info,
+            details: &plugin.details,
+            shadows: losers.map(|loser| &loser.info).collect(),
+            shadowed_by: plugin.shadowed_by.as_ref(),
+            removal: removal.filter(|found| matches!(found.outcome(), Matched | Uncertain)),
+        }
+    }
+
+    fn lines(&self, noun: &str) -> Vec<String> {
+        let Self { info, details, shadows, shadowed_by, removal } = self;
+        let builtin = info.is_builtin().to_string();
+        let head = [
+            ("Name", info.name()),
+            ("Kind", info.kind()),
+            ("Version", info.version().unwrap_or_default()),
+            ("Built in", &builtin),
+            ("Command", info.command().unwrap_or_default()),
+        ];
+        let holder = |found: &Resolution| {
+            let doubt = if found.outcome() == Uncertain { " (uncertain)" } else { "" };
+            format!("{noun} {}{doubt}", found.artifacts()[0].name())
+        };
+        let tail = [
+            ("Shadows", shadows.iter().map(whereabouts).collect::<Vec<_>>().join("\n")),
+            ("Shadowed by", shadowed_by.map(whereabouts).unwrap_or_default()),
+            ("Held by", removal.iter().map(holder).collect()),
+            ("Goes with", removal.iter().map(|found| found.companions().join("\n")).collect()),
+        ];
+        let details = details.iter().map(|detail| (&*detail.label, &*detail.text));
+        block(
+            head.into_iter()
+                .chain(details)
+                .chain(tail.iter().map(|(label, text)| (*label, &**text))),
+        )
+    }
 }
 
 pub(super) fn run(session: &Session<'_>, name: &str) -> Outcome {
@@ -39,64 +93,13 @@ pub(super) fn run(session: &Session<'_>, name: &str) -> Outcome {
         .inspect_err(|error| console::warning(format_args!("{error:#}")))
         .unwrap_or_default();
 
-    let describe = |plugin: &Listed| {
-        let losers =
-            listing.plugins.iter().filter(|other| other.shadowed_by.as_ref() == Some(&plugin.info));
-        let described = plugin
-            .clone()
-            .with_detail("Shadows", losers.map(whereabouts).collect::<Vec<_>>().join("\n"))
-            .with_detail(
-                "Shadowed by",
-                plugin.shadowed_by.as_ref().map(whereabouts).unwrap_or_default(),
-            );
-        // Its namesakes are left out, so that the answer is about this one.
-        let others = listing.plugins.iter().filter(|other| other.name() != plugin.name());
-        let plugins: Vec<_> = others.chain([plugin]).collect();
-        let resolution = resolver(session, &plugins, &artifacts).resolve(plugin.name());
-        match resolution.ok().filter(|found| matches!(found.outcome(), Matched | Uncertain)) {
-            None => described.details,
-            Some(found) => {
-                let doubt = if found.outcome() == Uncertain { " (uncertain)" } else { "" };
-                let holder = format!("{} {}{doubt}", target.noun(), found.artifacts()[0].name());
-                described
-                    .with_detail("Held by", holder)
-                    .with_detail("Goes with", found.companions().join("\n"))
-                    .details
-            }
-        }
-    };
-    let descriptions: Vec<_> = plugins
-        .iter()
-        .map(|plugin| {
-            let details = describe(plugin).into_iter().map(|detail| (detail.label, detail.text));
-            Description { info: &plugin.info, details: details.collect() }
-        })
-        .collect();
-    output::result(
-        session.options.output,
-        &descriptions,
-        plugins.iter().map(|plugin| plugin.name()),
-        || {
-            let blocks: Vec<_> = descriptions
-                .iter()
-                .map(|Description { info, details }| {
-                    let builtin = info.is_builtin().to_string();
-                    let head = [
-                        ("Name", info.name()),
-                        ("Kind", info.kind()),
-                        ("Version", info.version().unwrap_or_default()),
-                        ("Built in", &builtin),
-                        ("Command", info.command().unwrap_or_default()),
-                    ];
-                    block(
-                        head.into_iter()
-                            .chain(details.iter().map(|(label, text)| (&**label, &**text))),
-                    )
-                })
-                .collect();
-            output::lines(blocks.join(&String::new()))
-        },
-    )
+    let describe = |plugin| Description::new(session, plugin, &listing, &artifacts);
+    let descriptions: Vec<_> = plugins.iter().copied().map(describe).collect();
+    let names = plugins.iter().map(|plugin| plugin.name());
+    output::result(session.options.output, &descriptions, names, || {
+        let blocks: Vec<_> = descriptions.iter().map(|it| it.lines(target.noun())).collect();
+        output::lines(blocks.join(&String::new()))
+    })
 }
 
 /// Labels on the left, and their lines on the right. What has no text is left out.

@@ -4,6 +4,7 @@ use plugin_host::Change;
 use plugin_resolve::{Outcome as Found, Resolution};
 use serde::Serialize;
 
+use super::change::Effects;
 use super::resolve::{Answer, ask_host, row};
 use super::{Session, change};
 use crate::args::Query;
@@ -11,13 +12,11 @@ use crate::failure::{Exit, Failure, Outcome};
 use crate::{console, output};
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 struct Report<'a> {
     #[serde(flatten)]
     resolution: &'a Resolution,
-    steps: &'a [String],
-    warnings: &'a [String],
-    dry_run: bool,
+    #[serde(flatten)]
+    effects: Effects<'a>,
 }
 
 pub(super) fn run(session: &Session<'_>, query: &Query) -> Outcome {
@@ -53,8 +52,7 @@ pub(super) fn run(session: &Session<'_>, query: &Query) -> Outcome {
         warning.as_slice(),
     )?;
 
-    let report =
-        Report { resolution: &resolution, steps: &plan.steps, warnings: &plan.warnings, dry_run };
+    let report = Report { resolution: &resolution, effects: Effects::new(session, &plan) };
     output::result(session.options.output, &report, [artifact.name()], || {
         let verb = if dry_run { "would remove" } else { "removed" };
         let with = if plugins.iter().all(|plugin| plugin == artifact.name()) {

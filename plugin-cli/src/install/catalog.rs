@@ -172,6 +172,7 @@ pub(super) fn index(session: &Session<'_>, installer: &Installer, action: IndexA
             }
             tell(["removed", "would remove"], &[name])
         }
+        IndexAction::Publish(args) => super::publish::run(session, installer, args),
         IndexAction::Update { name: Some(name) } => indexes
             .update(&name)
             .map_err(Into::into)

@@ -3,7 +3,9 @@
 use std::env;
 
 use plugin_core::{Delivery, code};
-use plugin_install::{Action, Change, Installer, LockPolicy, Project, Report, Source};
+use plugin_install::{
+    Action, Installer, LockPolicy, PackageChange, PackageSource, Project, Report,
+};
 use serde::Serialize;
 
 use super::AddOptions;
@@ -25,7 +27,7 @@ struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn new(change: &'a Change) -> Self {
+    fn new(change: &'a PackageChange) -> Self {
         let package = change.package();
         let action = match change.action() {
             Action::Installed => "installed",
@@ -45,7 +47,7 @@ impl<'a> Row<'a> {
     }
 }
 
-pub(super) fn line(change: &Change, dry_run: bool) -> String {
+pub(super) fn line(change: &PackageChange, dry_run: bool) -> String {
     let package = change.package();
     let label = package.name().to_owned()
         + &package.version().map(|version| format!(" {version}")).unwrap_or_default();
@@ -63,7 +65,7 @@ pub(super) fn line(change: &Change, dry_run: bool) -> String {
     }
 }
 
-fn show_one(session: &Session<'_>, change: &Change) -> Outcome {
+fn show_one(session: &Session<'_>, change: &PackageChange) -> Outcome {
     let dry_run = session.options.dry_run;
     let row = Row::new(change);
     let row = Row { action: row.action.filter(|_| !dry_run), ..row };
@@ -74,7 +76,7 @@ fn show_one(session: &Session<'_>, change: &Change) -> Outcome {
     Ok(())
 }
 
-fn show_caveats(session: &Session<'_>, change: &Change) {
+fn show_caveats(session: &Session<'_>, change: &PackageChange) {
     let package = change.package();
     // An author who forgot the export line learns it here.
     if package.index().is_none()
@@ -117,7 +119,7 @@ fn show_all(session: &Session<'_>, report: &Report) -> Outcome {
 }
 
 pub(crate) fn add(session: &Session<'_>, text: &str, options: &AddOptions) -> Outcome {
-    let source = Source::parse(text, options.sha256.as_deref()).map_err(Failure::usage)?;
+    let source = PackageSource::parse(text, options.sha256.as_deref()).map_err(Failure::usage)?;
     let installer =
         options.platform.clone().into_iter().fold(session.installer()?, Installer::with_platform);
     if options.project {
@@ -163,7 +165,7 @@ fn existing_project(session: &Session<'_>, installer: &Installer) -> Outcome<Pro
     project(session, installer)?.ok_or_else(|| failure.help("`add --project NAME` makes one"))
 }
 
-fn declare(session: &Session<'_>, installer: &Installer, source: &Source) -> Outcome {
+fn declare(session: &Session<'_>, installer: &Installer, source: &PackageSource) -> Outcome {
     let refusal = || {
         Failure::usage("a project declares names from an index, so that others can fetch them too")
     };

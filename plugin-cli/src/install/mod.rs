@@ -4,6 +4,7 @@ mod catalog;
 mod changes;
 mod clashes;
 mod packages;
+mod publish;
 mod terminal;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub(crate) use self::changes::{add, undeclare};
 pub(crate) use self::packages::{Packages, problems};
 use self::terminal::Terminal;
 use crate::Plugins;
+use crate::args::Options;
 use crate::commands::Session;
 use crate::failure::Outcome;
 use crate::target::Target;
@@ -95,6 +97,8 @@ pub(crate) enum IndexAction {
         /// Only this one
         name: Option<String>,
     },
+    /// Pack a built plugin, and list it in an index's folder
+    Publish(publish::Publish),
 }
 
 pub(crate) fn run(session: &Session<'_>, action: Action) -> Outcome {
@@ -169,7 +173,7 @@ impl Plugins {
             return Ok(());
         }
         let target = Target::new(self, Request::default(), Vec::new());
-        let installer = target.installer(false)?.with_observer(Terminal::new(false));
+        let installer = target.installer(&Options::default())?;
         let project = self.own_project(&installer, &target.request)?;
         let changes = project.map(|project| installer.ensure(&project)).transpose()?;
         changes
@@ -207,14 +211,15 @@ impl Plugins {
 
 impl Target<'_> {
     /// With `--dir`, the first folder takes the place of the user's own.
-    fn installer(&self, force: bool) -> Result<Installer> {
-        let Self { plugins, request, .. } = self;
+    fn installer(&self, options: &Options) -> Result<Installer> {
+        let (Self { plugins, request, .. }, force) = (self, options.force);
         let builder =
             self.folders.as_ref().map(|folders| &folders.builder).or(plugins.builder.as_ref());
         let builder =
             builder.ok_or_else(|| Error::new("the host keeps no plugins on this machine"))?;
         let mut installer = Installer::new(builder)?
             .with_force(force)
+            .with_observer(Terminal::new(options.yes))
             .with_builtin_clashes(clashes::of((*plugins).clone(), request.clone(), force));
         if let Some(index) =
             plugins.about.layout.as_ref().and_then(|own| own.default_index.as_ref())
@@ -242,7 +247,6 @@ impl Session<'_> {
     fn installer(&self) -> Outcome<Installer> {
         let Self { target, options, .. } = self;
         target.plugins.builder.as_ref().ok_or_else(|| target.has_none("install"))?;
-        let installer = target.installer(options.force)?.with_dry_run(options.dry_run);
-        Ok(installer.with_observer(Terminal::new(options.yes)))
+        Ok(target.installer(options)?.with_dry_run(options.dry_run))
     }
 }

@@ -8,6 +8,7 @@ use plugin_host::{Artifact, Change, Listed, Plan};
 use plugin_install::{Installer, Package, Project};
 use plugin_registry::Origin;
 
+use crate::args::Options;
 use crate::console;
 use crate::target::Target;
 
@@ -17,7 +18,7 @@ pub(crate) struct Packages(OnceCell<Option<Installer>>);
 
 impl Packages {
     fn installer(&self, target: &Target<'_>) -> Option<&Installer> {
-        self.0.get_or_init(|| target.installer(false).ok()).as_ref()
+        self.0.get_or_init(|| target.installer(&Options::default()).ok()).as_ref()
     }
 
     /// The package behind a file, and the installer of its folder.
@@ -76,14 +77,16 @@ impl Packages {
     }
 }
 
-/// What is wrong with the indexes and the project, as far as can be told without the network.
+/// What is wrong with the packages, the indexes and the project, as far as can be told without the network.
 pub(crate) fn problems(target: &Target<'_>) -> Vec<Problem> {
-    let Some(installer) = target.installer(false).ok().filter(|_| target.request.dirs().is_empty())
+    let Some(installer) =
+        target.installer(&Options::default()).ok().filter(|_| target.request.dirs().is_empty())
     else {
         return Vec::new();
     };
     let installer = installer.with_offline(true).with_dry_run(true);
-    let mut problems = Vec::new();
+    let mut problems: Vec<_> =
+        installer.installed().iter().flatten().filter_map(misnumbered).collect();
     match installer.indexes().search("") {
         Ok(hits) => problems.extend(
             hits.errors()
@@ -105,6 +108,16 @@ pub(crate) fn problems(target: &Target<'_>) -> Vec<Problem> {
         Err(error) => problems.push(Problem::new(error, "correct the file")),
     }
     problems
+}
+
+/// `upgrade` goes by the index's version, and `load` by the plugin's own.
+fn misnumbered(package: &Package) -> Option<Problem> {
+    let listed = package.version()?.to_string();
+    let own: Vec<_> = package.plugins().iter().filter_map(Metadata::version).collect();
+    let first = own.first().filter(|_| !own.contains(&&*listed))?;
+    let cause =
+        format!("`{}` is listed as {listed}, but its own manifest says {first}", package.name());
+    Some(Problem::warning(cause, "tell its publisher").with_path(package.link()?))
 }
 
 /// The removal of a package, from the user's plugins or from a project.

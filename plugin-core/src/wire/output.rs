@@ -48,8 +48,10 @@ impl<'a> Output<'a> {
     }
 
     #[cold]
-    fn write_large(&mut self, bytes: &[u8]) {
-        let Some(spill) = &mut self.spill else { return self.buffer.extend_from_slice(bytes) };
+    fn overflow(&mut self, bytes: &[u8]) {
+        let Some(spill) = self.spill.as_mut().filter(|_| bytes.len() >= LARGE) else {
+            return self.buffer.extend_from_slice(bytes);
+        };
         spill(self.buffer);
         self.buffer.clear();
         spill(bytes);
@@ -64,9 +66,10 @@ impl io::Write for Output<'_> {
 
     #[inline]
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        match bytes.len() {
-            ..LARGE => self.buffer.extend_from_slice(bytes),
-            _ => self.write_large(bytes),
+        // `Vec` makes this very test, so it is free.
+        match bytes.len() <= self.buffer.capacity() - self.buffer.len() {
+            true => self.buffer.extend_from_slice(bytes),
+            false => self.overflow(bytes),
         }
         Ok(())
     }

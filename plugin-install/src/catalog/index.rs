@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use plugin_core::{Error, Result};
+use plugin_core::Error;
 
 use super::{Release, check_package_name};
 use crate::files::{At, children, invalid, name_of};
@@ -20,20 +20,16 @@ pub struct Index {
 /// Manifests, beside the errors of those that can't be read.
 pub(crate) type Partial = (Vec<Release>, Vec<Error>);
 
-fn manifests(dir: &Path) -> Result<Vec<PathBuf>> {
-    let is_manifest = |path: &PathBuf| {
-        path.extension().is_some_and(|end| end == "yaml")
-            && !name_of(path).starts_with('.')
-            && path.is_file()
-    };
-    Ok(children(dir)?.into_iter().filter(is_manifest).collect())
+fn ends_in(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|end| end == extension) && !name_of(path).starts_with('.')
 }
 
-/// krew passes over these too, but in silence.
-fn misnamed(dir: &Path) -> impl Iterator<Item = Error> {
-    let paths = children(dir).unwrap_or_default().into_iter();
-    let paths = paths.filter(|path| path.extension().is_some_and(|end| end == "yml"));
-    paths.map(|path| invalid("a manifest's name ends in `.yaml`; rename it").__at(path.display()))
+fn is_manifest(path: &Path) -> bool {
+    ends_in(path, "yaml") && path.is_file()
+}
+
+fn manifests(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    children(dir).unwrap_or_default().into_iter().filter(|path| is_manifest(path))
 }
 
 /// Parsing YAML is nearly all of a search's time. A thread pays for itself after a few manifests.
@@ -60,22 +56,23 @@ impl Index {
     }
 
     pub(super) fn names(&self) -> Vec<String> {
-        let paths = self
-            .folder
-            .iter()
-            .flat_map(|folder| manifests(&folder.join("plugins")).unwrap_or_default());
+        let paths = self.folder.iter().flat_map(|folder| manifests(&folder.join("plugins")));
         paths.map(|path| stem(&path)).collect()
     }
 
     /// The manifest of each package.
     pub(crate) fn newest(&self) -> Partial {
         let Some(folder) = &self.folder else { return Partial::default() };
-        match manifests(&folder.join("plugins")) {
+        match children(&folder.join("plugins")) {
             Ok(_) if !folder.is_dir() => (Vec::new(), vec![self.gone(folder)]),
             Ok(paths) => {
+                let manifests = paths.iter().filter(|path| is_manifest(path));
                 let (releases, mut errors) =
-                    self.read(folder, paths.iter().map(|path| (path, stem(path))));
-                errors.extend(misnamed(&folder.join("plugins")));
+                    self.read(folder, manifests.map(|path| (path, stem(path))));
+                // krew passes over these too, but in silence.
+                errors.extend(paths.iter().filter(|path| ends_in(path, "yml")).map(|path| {
+                    invalid("a manifest's name ends in `.yaml`; rename it").__at(path.display())
+                }));
                 (releases, errors)
             }
             Err(error) => (Vec::new(), vec![error]),
@@ -99,7 +96,7 @@ impl Index {
                 .collect(),
         };
         let paths = packages.into_iter().flat_map(|name| {
-            let older = manifests(&folder.join("versions").join(&name)).unwrap_or_default();
+            let older = manifests(&folder.join("versions").join(&name));
             [folder.join("plugins").join(format!("{name}.yaml"))]
                 .into_iter()
                 .chain(older)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use plugin_core::{Error, Result, code};
 use serde::{Deserialize, Serialize};
 
-use super::{Index, Release, git};
+use super::{Index, Release, git, precedence};
 use crate::Installer;
 use crate::files::{self, At, invalid, name_of};
 use crate::source::{Wanted, file_url};
@@ -104,12 +104,9 @@ impl Indexes<'_> {
     fn get(&self, name: &str) -> Result<Index> {
         let all = self.list()?;
         let names = all.iter().map(Index::name).collect::<Vec<_>>().join(", ");
-        let help = if Path::new(name).is_dir() {
-            "if you meant a file in that folder, there is no such file".into()
-        } else if all.is_empty() {
-            "add one with `index add NAME SOURCE`".into()
-        } else {
-            format!("there is {names}")
+        let help = match all.is_empty() {
+            true => "there is none yet, and `index add NAME SOURCE` adds one".into(),
+            false => format!("there is {names}"),
         };
         let missing =
             || Error::coded(code::NOT_FOUND, format!("no index is called `{name}`; {help}"));
@@ -163,13 +160,13 @@ impl Indexes<'_> {
     /// # Errors
     /// If no index lists it, or several do.
     pub fn newest(&self, wanted: &str) -> Result<Release> {
+        self.0.begin();
         let wanted = Wanted::parse(wanted)?;
         let fitting = self
             .releases(&wanted, |_| true)?
             .into_iter()
             .filter(|release| wanted.key.allows(&release.version));
-        let newest =
-            fitting.max_by_key(|release| (release.version.pre.is_empty(), release.version.clone()));
+        let newest = fitting.max_by(|a, b| precedence(&a.version).cmp(&precedence(&b.version)));
         newest.ok_or_else(|| Error::coded(code::NOT_FOUND, format!("no version fits `{wanted}`")))
     }
 
@@ -267,8 +264,13 @@ impl Indexes<'_> {
         suffices: impl Fn(&[Release]) -> bool,
     ) -> Result<Vec<Release>> {
         let is_asked = |index: &Index| wanted.index.as_ref().is_none_or(|name| *name == index.name);
-        let mut all =
-            wanted.index.as_ref().map_or_else(|| self.list(), |name| Ok(vec![self.get(name)?]))?;
+        let mut all = match &wanted.index {
+            None => self.list()?,
+            Some(name) if Path::new(name).is_dir() => vec![self.get(name).map_err(|error| {
+                error.__at(format_args!("the folder `{name}` has no such file"))
+            })?],
+            Some(name) => vec![self.get(name)?],
+        };
         let mut found = look_up(&all, wanted);
         if !found.as_ref().is_ok_and(|(releases, _)| !releases.is_empty() && suffices(releases)) {
             // Once a package is found, only its own index can have more of it.

@@ -4,11 +4,13 @@ mod git;
 mod index;
 mod indexes;
 mod release;
+mod render;
 mod search;
 mod yaml;
 
 pub use self::index::Index;
 pub use self::indexes::Indexes;
-pub(crate) use self::release::{Annotations, Rule, check_package_name};
+pub(crate) use self::release::{Annotations, Rule, check_package_name, parse_version, precedence};
 pub use self::release::{Build, Release};
+pub(crate) use self::render::with_platform;
 pub use self::search::Hits;

@@ -10,7 +10,7 @@ use crate::files::{At, invalid, read_text};
 use crate::source::checksum;
 use crate::{Limits, Platform};
 
-const API_VERSION: &str = "krew.googlecontainertools.github.com/v1alpha2";
+pub(super) const API_VERSION: &str = "krew.googlecontainertools.github.com/v1alpha2";
 
 /// One version of a package, as its index lists it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,42 +96,46 @@ enum Operator {
     DoesNotExist,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Document {
-    api_version: String,
-    kind: String,
-    metadata: Metadata,
-    spec: Spec,
+pub(super) struct Document {
+    pub(super) api_version: String,
+    pub(super) kind: String,
+    pub(super) metadata: Metadata,
+    pub(super) spec: Spec,
 }
 
-#[derive(Deserialize)]
-struct Metadata {
-    name: String,
-    annotations: Option<RawAnnotations>,
+#[derive(Serialize, Deserialize)]
+pub(super) struct Metadata {
+    pub(super) name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) annotations: Option<RawAnnotations>,
 }
 
-#[derive(Default, Deserialize)]
-struct RawAnnotations {
-    #[serde(rename = "plugin-registry/delivery")]
-    delivery: Option<Delivery>,
-    #[serde(rename = "plugin-registry/plugins")]
-    plugins: Option<String>,
-    #[serde(rename = "plugin-registry/kind")]
-    kind: Option<String>,
-    #[serde(rename = "plugin-registry/interface")]
-    interface: Option<String>,
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct RawAnnotations {
+    #[serde(rename = "plugin-registry/delivery", skip_serializing_if = "Option::is_none")]
+    pub(super) delivery: Option<Delivery>,
+    #[serde(rename = "plugin-registry/plugins", skip_serializing_if = "Option::is_none")]
+    pub(super) plugins: Option<String>,
+    #[serde(rename = "plugin-registry/kind", skip_serializing_if = "Option::is_none")]
+    pub(super) kind: Option<String>,
+    #[serde(rename = "plugin-registry/interface", skip_serializing_if = "Option::is_none")]
+    pub(super) interface: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Spec {
-    version: String,
-    short_description: String,
-    description: Option<String>,
-    homepage: Option<String>,
-    caveats: Option<String>,
-    platforms: Vec<Build>,
+pub(super) struct Spec {
+    pub(super) version: String,
+    pub(super) short_description: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) homepage: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) caveats: Option<String>,
+    pub(super) platforms: Vec<Build>,
 }
 
 /// A package's name becomes a file's, on every system.
@@ -158,13 +162,37 @@ pub(crate) fn check_package_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn version(field: &str, text: &str) -> Result<Version> {
+pub(crate) fn parse_version(field: &str, text: &str) -> Result<Version> {
     let fault =
         |error| invalid(format_args!("`{field}` is `{text}`, not a version like v1.0.0: {error}"));
     text.strip_prefix('v').unwrap_or(text).parse().map_err(fault)
 }
 
+/// Greater for the version to prefer: the newest, stable first.
+pub(crate) fn precedence(version: &Version) -> (bool, &Version) {
+    (version.pre.is_empty(), version)
+}
+
 impl Release {
+    /// One with nothing in it, to fill in.
+    pub(crate) fn blank() -> Self {
+        let (name, summary, description, homepage, caveats, annotations, builds, index, base) =
+            Default::default();
+        let version = Version::new(0, 0, 0);
+        Self {
+            name,
+            version,
+            summary,
+            description,
+            homepage,
+            caveats,
+            annotations,
+            builds,
+            index,
+            base,
+        }
+    }
+
     /// Reads a manifest. `base` is its index's folder.
     pub(crate) fn read(
         path: &Path,
@@ -176,7 +204,7 @@ impl Release {
         text.map(|text| Self::parse(&text, index, base, limits)).transpose().at(path)
     }
 
-    fn parse(text: &str, index: &str, base: &Path, limits: &Limits) -> Result<Self> {
+    pub(crate) fn parse(text: &str, index: &str, base: &Path, limits: &Limits) -> Result<Self> {
         let document = super::yaml::parse(text, limits);
         let Document { api_version, kind, metadata, mut spec } = document?;
         if api_version != API_VERSION || kind != "Plugin" {
@@ -203,12 +231,12 @@ impl Release {
             kind: raw.kind,
             interface: raw
                 .interface
-                .map(|text| version("plugin-registry/interface", &text))
+                .map(|text| parse_version("plugin-registry/interface", &text))
                 .transpose()?,
         };
         Ok(Self {
             name: metadata.name,
-            version: version("version", &spec.version)?,
+            version: parse_version("version", &spec.version)?,
             summary: spec.short_description.trim().into(),
             description: spec.description.unwrap_or_default(),
             homepage: spec.homepage.unwrap_or_default(),
@@ -311,6 +339,18 @@ impl Release {
 }
 
 impl Build {
+    /// With no platform, it is for every system that runs a `#!` script.
+    pub(crate) fn new(uri: String, sha256: String, bin: &str, platform: Option<&Platform>) -> Self {
+        let labels = |it: &Platform| [(Label::Os, it.os.clone()), (Label::Arch, it.arch.clone())];
+        let windows = Some(vec!["windows".into()]);
+        let unix = Expression { key: Label::Os, operator: Operator::NotIn, values: windows };
+        let selector = Selector {
+            match_labels: platform.map(|platform| labels(platform).into()),
+            match_expressions: platform.is_none().then(|| vec![unix]),
+        };
+        Self { uri, sha256, bin: bin.replace('\\', "/"), files: None, selector, stray: None }
+    }
+
     /// Where it is downloaded from.
     pub fn uri(&self) -> &str {
         &self.uri

@@ -30,6 +30,7 @@ impl Indexes<'_> {
     /// # Errors
     /// If the list of indexes can't be read.
     pub fn search(&self, words: &str) -> Result<Hits> {
+        self.0.begin();
         let words = words.to_lowercase();
         let (mut scored, mut errors) = (Vec::new(), Vec::new());
         for index in self.refresh(|index| index.folder.is_none())? {

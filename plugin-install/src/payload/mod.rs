@@ -1,11 +1,13 @@
-//! From a download to the files of a package. Nothing here writes outside the folder that it is given.
+//! From a download to the files of a package, and back. Nothing here writes outside the folder that it is given.
 
 mod archive;
 mod arrange;
 mod fetch;
+mod pack;
 mod tree;
 
 pub(crate) use self::archive::{Unpacked, copy_folder, unpack};
 pub(crate) use self::arrange::arrange;
 pub(crate) use self::fetch::{Fetcher, is_local};
+pub(crate) use self::pack::pack;
 pub(crate) use self::tree::find_bin;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use plugin_core::__private::at_line;
 use plugin_core::{Error, Result};
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
@@ -65,12 +66,6 @@ pub(super) struct Document {
     original: Option<String>,
     limit: u64,
     is_edited: bool,
-}
-
-/// A TOML error on one line.
-pub(super) fn at_line(text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> Error {
-    let before = text.get(..span.unwrap_or_default().start).unwrap_or_default();
-    invalid(format_args!("line {}: {}", before.matches('\n').count() + 1, message.trim()))
 }
 
 const FORM: &str =

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use plugin_core::__private::at_line;
 use plugin_core::{Error, Result, Version};
 use serde::{Deserialize, Serialize};
 
-use super::declarations::{at_line, write_beside};
+use super::declarations::write_beside;
 use crate::catalog::{Annotations, check_package_name};
 use crate::files::{self, At, FORMAT, invalid};
 use crate::{Build, Release};
@@ -45,18 +46,14 @@ impl Pin {
     /// The release as the lock alone tells it.
     pub(super) fn release(&self, index: &str, base: PathBuf) -> Release {
         let Self { package: name, version, annotations, builds, .. } = self.clone();
-        let [summary, description, homepage, caveats] = Default::default();
         Release {
             name,
             version,
-            summary,
-            description,
-            homepage,
-            caveats,
             annotations,
             builds,
             index: index.into(),
             base,
+            ..Release::blank()
         }
     }
 }

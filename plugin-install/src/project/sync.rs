@@ -11,7 +11,7 @@ use super::lock::{self, Pin};
 use crate::files::{self, At, invalid};
 use crate::staging::{Staged, release_id};
 use crate::store::{Link, Locked, lock_file};
-use crate::{Action, Change, Installer, Package, Report};
+use crate::{Action, Installer, Package, PackageChange, Report};
 
 const PARALLEL_DOWNLOADS: usize = 8;
 
@@ -56,7 +56,7 @@ impl Installer {
     ///
     /// # Errors
     /// [`code::REFUSED`] without a yes, or the first error of the sync.
-    pub fn ensure(&self, project: &Project) -> Result<Vec<Change>> {
+    pub fn ensure(&self, project: &Project) -> Result<Vec<PackageChange>> {
         if self.is_synced(project)? {
             return Ok(Vec::new());
         }
@@ -189,6 +189,7 @@ impl Installer {
     }
 
     fn sync_asking(&self, project: &Project, policy: &LockPolicy, ask: bool) -> Result<Report> {
+        self.begin();
         let (dir, _turn) = self.take_turn(project)?;
         let stored = self.read_lock(project)?;
         let old = stored.as_deref().unwrap_or_default();
@@ -295,7 +296,7 @@ impl Installer {
         })
     }
 
-    fn link_for(&self, locked: &Locked<'_>, staged: &Package, dir: &Path) -> Result<Change> {
+    fn link_for(&self, locked: &Locked<'_>, staged: &Package, dir: &Path) -> Result<PackageChange> {
         let (links, path) = (self.links_for(dir)?, self.link_path(&staged.receipt, Some(dir)));
         // The declaration says which index owns the name here.
         let others: Vec<_> =
@@ -305,7 +306,10 @@ impl Installer {
             return self.switch(locked, staged, &path, &links);
         }
         let current = self.current(staged.name(), &links)?;
-        Ok(Change::new(locked.link(&locked.publish(staged)?, &path, &links)?, current.as_ref()))
+        Ok(PackageChange::new(
+            locked.link(&locked.publish(staged)?, &path, &links)?,
+            current.as_ref(),
+        ))
     }
 
     /// The links that the project whose own folder is `dir` uses.
@@ -328,7 +332,7 @@ impl Installer {
             if !self.dry_run {
                 files::remove(&link.path).at(&link.path)?;
             }
-            report.changes.extend(package.map(|package| Change {
+            report.changes.extend(package.map(|package| PackageChange {
                 action: Action::Removed,
                 package,
                 previous: None,
@@ -356,7 +360,7 @@ impl Installer {
                     receipt,
                     id,
                 };
-                Ok(Change::new(package, current.as_ref()))
+                Ok(PackageChange::new(package, current.as_ref()))
             }));
         }
         let is_declared =

@@ -11,7 +11,7 @@ use super::{Link, Package, Store, lock_file, seat, versioned};
 use crate::files::{self, At, FORMAT};
 
 /// The name of a link until it is renamed into place.
-pub(super) const FRESH_LINK: &str = ".plugin-link";
+const FRESH_LINK: &str = ".plugin-link";
 
 /// `history/NAME.json`.
 #[derive(Default, Serialize, Deserialize)]

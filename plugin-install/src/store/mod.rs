@@ -103,8 +103,8 @@ impl Store {
 
     /// The link at `path`, if it is one of the store's.
     pub(crate) fn link(&self, path: &Path) -> Option<Link> {
-        // A crash may have left one that was never renamed into place.
-        let target = fs::read_link(path).ok().filter(|_| !path.ends_with(locked::FRESH_LINK))?;
+        // The registry passes over hidden files, such as a link that a crash left before its rename.
+        let target = fs::read_link(path).ok().filter(|_| !name_of(path).starts_with('.'))?;
         let parts: Vec<_> = target.iter().map(|part| part.to_string_lossy()).collect();
         // Only the end is looked at, since the home may have several paths, or have been moved.
         let ours = parts

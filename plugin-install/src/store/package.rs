@@ -87,6 +87,11 @@ impl Package {
         self.receipt.delivery
     }
 
+    /// Its plugins, as their own manifest gives them.
+    pub fn plugins(&self) -> &[PluginInfo] {
+        &self.receipt.plugins
+    }
+
     /// The link through which the registry finds it, if it is in use.
     pub fn link(&self) -> Option<&Path> {
         self.link.as_deref()

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use plugin_core::__private::{read_text, rpc::PROTOCOL, too_deep};
+use plugin_core::__private::{at_line, read_text, rpc::PROTOCOL, too_deep};
 use plugin_core::{Manifest, Problem, code};
 use serde_json::{Map, Value, json};
 
@@ -90,11 +90,13 @@ fn read_table(path: &Path, limits: &Limits) -> Result<Map<String, Value>, Proble
     })?;
     let text = text.unwrap_or_default();
     toml::from_str(&text).map_err(|error| {
-        let before = text.get(..error.span().unwrap_or_default().start).unwrap_or_default();
-        let line = format!("line {}", before.matches('\n').count() + 1);
+        let at_line = |message: &str| at_line(&text, error.span(), message);
         match error.message().contains("recurs") {
-            true => manifest_problem(&too_deep(limits.nesting.min(TOML_NESTING)).__at(line)),
-            false => malformed(format_args!("{line}: {}", error.message())),
+            true => {
+                let deep = at_line(&too_deep(limits.nesting.min(TOML_NESTING)).to_string());
+                manifest_problem(&deep.with_code(code::LIMIT))
+            }
+            false => malformed(at_line(error.message())),
         }
     })
 }

@@ -8,7 +8,7 @@ use plugin_core::{Error, Result, code};
 use super::graph::Graph;
 use super::{Chain, Link};
 use crate::index::allows;
-use crate::{Candidate, Index, Key};
+use crate::{Candidate, Key, KeyIndex};
 
 /// Plugins in the order in which they run, beside those that can't.
 #[derive(Debug)]
@@ -24,7 +24,7 @@ impl<'a, T> Order<'a, T> {
         &self.steps
     }
 
-    /// The plugins whose `needs` can't be met. Only [`Index::all`] has any.
+    /// The plugins whose `needs` can't be met. Only [`KeyIndex::all`] has any.
     pub fn failed(&self) -> &[(&'a T, Error)] {
         &self.failed
     }
@@ -48,7 +48,7 @@ impl<'a, T> Step<'a, T> {
         self.plugin
     }
 
-    /// The link that brought it in, itself or through a bundle. [`Index::all`] has none.
+    /// The link that brought it in, itself or through a bundle. [`KeyIndex::all`] has none.
     pub fn link(&self) -> Option<&'a Link> {
         self.link
     }
@@ -58,7 +58,7 @@ fn invalid(message: String) -> Error {
     Error::coded(code::INVALID, message)
 }
 
-impl<T: Candidate> Index<T> {
+impl<T: Candidate> KeyIndex<T> {
     /// Resolves a chain among the plugins that `accept` lets in.
     ///
     /// # Errors
@@ -113,7 +113,7 @@ impl<T: Candidate> Index<T> {
 
 /// A chain with its bundles expanded, not yet ordered. A node is a position in `steps`.
 struct Draft<'a, T> {
-    index: &'a Index<T>,
+    index: &'a KeyIndex<T>,
     steps: Vec<Step<'a, T>>,
     /// The nodes that each plugin or bundle of the index became.
     nodes: HashMap<usize, Range<usize>>,
@@ -121,7 +121,7 @@ struct Draft<'a, T> {
 }
 
 impl<'a, T: Candidate> Draft<'a, T> {
-    fn new(index: &'a Index<T>) -> Self {
+    fn new(index: &'a KeyIndex<T>) -> Self {
         Self { index, steps: Vec::new(), nodes: HashMap::new(), warnings: Vec::new() }
     }
 

@@ -1,13 +1,13 @@
 //! Chains, bundles and order.
 
 use plugin_core::Metadata;
-use plugin_resolve::{Chain, Index, Link, Order};
+use plugin_resolve::{Chain, KeyIndex, Link, Order};
 use proptest::prelude::*;
 
 use crate::{Plugin, plugin, seeded};
 
-fn index(plugins: &str) -> Index<Plugin> {
-    Index::new(plugins.split(',').map(plugin).collect())
+fn index(plugins: &str) -> KeyIndex<Plugin> {
+    KeyIndex::new(plugins.split(',').map(plugin).collect())
 }
 
 fn names<'a>(order: &Order<'a, Plugin>) -> Vec<&'a str> {

@@ -1,14 +1,14 @@
 //! Key to plugin.
 
 use plugin_core::{Metadata, Version, code};
-use plugin_resolve::{Index, Key};
+use plugin_resolve::{Key, KeyIndex};
 use proptest::prelude::*;
 
 use crate::{plugin, seeded};
 
 #[test]
 fn a_lookup_allocates_nothing() {
-    let index = Index::new(["a.io/x 1.0.0", "a.io/x 2.0.0", "y 1.0.0"].map(plugin).into());
+    let index = KeyIndex::new(["a.io/x 1.0.0", "a.io/x 2.0.0", "y 1.0.0"].map(plugin).into());
     let key = "x@^1".parse().unwrap();
     // The first short name builds a table.
     index.get("x");
@@ -78,7 +78,7 @@ fn choices() {
         ("x/v1", "x 1.0.0-alpha", Err(code::NOT_FOUND)),
         ("x/v1-alpha", "x 1.0.0, x 1.2.0-alpha.3, x 1.3.0-beta", Ok(1)),
     ] {
-        let index = Index::new(plugins.split(',').map(plugin).collect());
+        let index = KeyIndex::new(plugins.split(',').map(plugin).collect());
         let position = |found: &crate::Plugin| {
             index.plugins().iter().position(|plugin| std::ptr::eq(plugin, found)).unwrap()
         };
@@ -108,7 +108,7 @@ proptest! {
 
     #[test]
     fn the_newest_wins_and_stable_comes_first(versions in prop::collection::vec(version(), 1..6)) {
-        let index = Index::new(versions.iter().map(|version| plugin(&format!("x {version}"))).collect());
+        let index = KeyIndex::new(versions.iter().map(|version| plugin(&format!("x {version}"))).collect());
         let stable = versions.iter().filter(|version| version.pre.is_empty()).max();
         prop_assert_eq!(index.get("x").unwrap().spec.version(), stable.or(versions.iter().max()));
         prop_assert_eq!(index.plugins().iter().filter(|plugin| index.shadowed_by(plugin).is_none()).count(), 1);
@@ -117,7 +117,7 @@ proptest! {
     #[test]
     fn no_file_displaces_a_builtin(files in prop::collection::vec(("(a\\.io/|b\\.io/)?x", version()), 0..5), key in "(a\\.io/)?x(/v1|@\\^1)?") {
         let files = files.iter().map(|(name, version)| plugin(&format!("{name} {version}")));
-        let index = Index::new(files.chain([plugin("a.io/x 1.0.0 0")]).collect());
+        let index = KeyIndex::new(files.chain([plugin("a.io/x 1.0.0 0")]).collect());
         prop_assert!(index.get(&key).unwrap().is_builtin());
     }
 }

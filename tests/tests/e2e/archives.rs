@@ -4,7 +4,7 @@ use std::io::{Cursor, Write};
 
 use e2e::Item::{File, HardLink, Header, Symlink};
 use e2e::{Item, Run, Sandbox, binary, gzip, sha256, tar};
-use plugin_install::{Installer, Limits, Source};
+use plugin_install::{Installer, Limits, PackageSource};
 use plugin_registry::Home;
 use serde_json::{Value, json};
 use zip::write::SimpleFileOptions;
@@ -201,7 +201,10 @@ fn the_host_sets_the_limits() {
     let sandbox = Sandbox::new();
     let installer = Installer::new(&external().home(Home::at(sandbox.path("home")))).unwrap();
     let add = |limits: Limits, download: Vec<u8>| {
-        installer.clone().with_limits(limits).add(&Source::file(sandbox.write("x.tgz", download)))
+        installer
+            .clone()
+            .with_limits(limits)
+            .add(&PackageSource::file(sandbox.write("x.tgz", download)))
     };
     let bomb = || gzip(&tar(&[RUN, File("zeros", &[0; 3 << 20])]));
     assert_fails(

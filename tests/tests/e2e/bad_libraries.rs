@@ -144,7 +144,7 @@ fn a_missing_dependency() {
 #[test]
 fn built_to_abort_on_panic() {
     let sandbox = Sandbox::new();
-    sandbox.copy(library("aborting"), "libbad.so");
+    e2e::build_aborting_library(&sandbox.path("libbad.so"));
     let registry = assert_problem(&sandbox, "libbad.so", "panic = \"abort\"");
     assert_fails(registry.load::<dyn Probe>("probe"), code::REFUSED, &["abort", "unwind"]);
     let allowed = external().dir(sandbox.path("")).allow_panic_abort().build();

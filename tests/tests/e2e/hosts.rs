@@ -52,6 +52,30 @@ fn a_host_works_from_a_library() {
 }
 
 #[test]
+fn a_hosts_flag_gives_way_only_where_a_command_has_its_own() {
+    let sandbox = shelf(json!({}));
+    sandbox.plugctl("--host shelf get --container x").ok().quiet();
+    sandbox
+        .plugctl("--host shelf --container x remove --container second")
+        .ok()
+        .prints("removed second");
+    sandbox.plugctl("--host shelf --state absent.json get --state shelf.json").ok();
+    sandbox.plugctl("--host shelf --state absent.json get").exits(1);
+}
+
+#[test]
+fn add_and_describe_print_typed_json() {
+    let sandbox = shelf(json!({"warnings": ["it will restart"]}));
+    let added = sandbox.plugctl("--host shelf add third --dry-run -o json").ok().json();
+    let fields: Vec<_> = added.as_object().unwrap().keys().collect();
+    assert_eq!(fields, ["dryRun", "source", "steps", "warnings"]);
+    assert_eq!(added["warnings"], json!(["it will restart"]));
+    let described = &sandbox.plugctl("--host shelf describe aws -o json").ok().json()[0];
+    assert_eq!(described["removal"]["artifacts"][0]["name"], "first");
+    assert_eq!(json!([described["details"], described["shadows"]]), json!([[], []]));
+}
+
+#[test]
 fn an_unknown_host_exits_4_and_names_the_known_ones() {
     shelf(json!({}))
         .plugctl("--host crago get")

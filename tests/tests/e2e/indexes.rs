@@ -1,6 +1,8 @@
 //! `index`, `search`, and manifests as people write them.
 
 use e2e::{Run, Sandbox, binary};
+use plugin_install::{Installer, PackageSource};
+use plugin_registry::{Home, Registry};
 use serde_json::json;
 
 #[test]
@@ -61,6 +63,42 @@ fn a_git_index_is_cloned_and_updated() {
     sandbox.myapp("plugin index update main").exits(1).says("git could not fetch");
     assert_eq!(sandbox.myapp("plugin search -o name").ok().lines(), ["hi", "new"]);
     sandbox.assert_refused("index add evil ext::sh", 1, "not allowed");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn an_installer_that_is_kept_fetches_for_each_upgrade() {
+    let sandbox = Sandbox::new();
+    let release = |version| {
+        sandbox.publish_command("hi", version, |_| {});
+        sandbox.sh("cd index; git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm t");
+    };
+    release("1.0.0");
+    let installer = installer(&sandbox);
+    installer
+        .indexes()
+        .add("main", &format!("file://{}", sandbox.path("index").display()))
+        .unwrap();
+    installer.add(&PackageSource::parse("hi", None).unwrap()).unwrap();
+    for version in ["1.1.0", "1.2.0"] {
+        release(version);
+        let report = installer.upgrade(None).unwrap();
+        assert_eq!(report.changes()[0].package().version().unwrap().to_string(), version);
+    }
+}
+
+#[test]
+fn each_check_for_builtins_is_kept() {
+    let sandbox = Sandbox::new();
+    let installer = installer(&sandbox)
+        .with_builtin_clashes(|_| Ok(vec!["hi".into()]))
+        .with_builtin_clashes(|_| Ok(Vec::new()));
+    let error = installer.add(&PackageSource::file(sandbox.script("myapp-hi", ""))).unwrap_err();
+    assert_eq!(error.code(), Some(plugin_core::code::BUILTIN));
+}
+
+fn installer(sandbox: &Sandbox) -> Installer {
+    Installer::new(&Registry::builder("myapp").home(Home::at(sandbox.path("home")))).unwrap()
 }
 
 #[test]

@@ -20,7 +20,7 @@ impl Scaffolder for MulticlusterRuntime {
                 "provider",
                 format!("Where member clusters come from: {}{more}", provider::names()),
             )
-            .with_value("PROVIDER")
+            .with_value_name("PROVIDER")
         };
         let example = |what: &str, line: &str| format!("  # {what}\n  kubebuilder {line}\n");
         Ok(match subcommand {

@@ -59,7 +59,7 @@ impl Flag {
     /// Makes it take a value, which [`Request::flag`](crate::Request::flag) reads. Kubebuilder's own
     /// `--help` calls every value `string`.
     #[must_use]
-    pub fn with_value(self, name: impl Into<String>) -> Self {
+    pub fn with_value_name(self, name: impl Into<String>) -> Self {
         Self { value_name: Some(name.into()), ..self }
     }
 

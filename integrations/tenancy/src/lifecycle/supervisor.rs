@@ -5,7 +5,8 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use plugin_core::{Error, Result, code};
+use plugin_core::__private::panic_error;
+use plugin_core::Result;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -47,13 +48,8 @@ pub(crate) trait World: Send + Sync + 'static {
 
 /// Turns a panic into an error.
 pub(crate) fn caught(work: impl Future<Output = Result<()>>) -> impl Future<Output = Result<()>> {
-    AssertUnwindSafe(work).catch_unwind().map(|result| {
-        result.unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
-            Err(Error::coded(code::PANIC, format!("it panicked: {}", text.unwrap_or("no message"))))
-        })
-    })
+    let work = AssertUnwindSafe(work).catch_unwind();
+    work.map(|result| result.unwrap_or_else(|payload| Err(panic_error(payload))))
 }
 
 type Latest<W> = Option<Seen<<W as World>::Object>>;

@@ -84,9 +84,17 @@ pub(super) fn patch(write: &Write, object: &DynamicObject, settings: &Settings) 
     patch
 }
 
+/// What an Event says.
+#[derive(Clone, Copy)]
+pub(crate) struct Notice<'a> {
+    pub(crate) is_warning: bool,
+    pub(crate) reason: &'a str,
+    pub(crate) note: &'a str,
+}
+
 pub(super) fn event(
     tenant: &Sighting<DynamicObject>,
-    (is_warning, reason, note): (bool, &str, &str),
+    Notice { is_warning, reason, note }: Notice<'_>,
     settings: &Settings,
     instance: &str,
 ) -> Value {

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::settings::is_label_value;
-use super::{Process, Settings, record};
+use super::{Notice, Process, Settings, record};
 use crate::connection::Connection;
 use crate::gate::Gate;
 use crate::lifecycle::{Duty, Report, Seen, Supervisor, World, Write, Written};
@@ -109,15 +109,17 @@ impl Term {
     /// Logs a message, and makes it an Event. An Event that can't be written is not tried again.
     pub(crate) async fn record(
         &self,
-        (connection, revoked): (&Connection, &CancellationToken),
+        connection: &Connection,
+        revoked: &CancellationToken,
         tenant: &Seen<DynamicObject>,
-        message @ (is_warning, reason, note): (bool, &str, &str),
+        notice: Notice<'_>,
     ) {
+        let Notice { is_warning, reason, note } = notice;
         match is_warning {
             true => tracing::warn!(reason, "{}", record::message(note)),
             false => tracing::info!(reason, "{}", record::message(note)),
         }
-        let event = record::event(tenant, message, &self.settings, &self.process.identity);
+        let event = record::event(tenant, notice, &self.settings, &self.process.identity);
         // That is where the Events of cluster-scoped objects go.
         let events = Request::new("/apis/events.k8s.io/v1/namespaces/default/events");
         let send = async {
@@ -220,8 +222,9 @@ impl World for Term {
 
     async fn announce(&self, report: Report, tenant: Seen<DynamicObject>) {
         let Report { reason, message, .. } = report;
-        let route = (&self.for_manager, &CancellationToken::new());
-        self.record(route, &tenant, (reason.is_warning(), &reason.name(), &message)).await;
+        let notice =
+            Notice { is_warning: reason.is_warning(), reason: &reason.name(), note: &message };
+        self.record(&self.for_manager, &CancellationToken::new(), &tenant, notice).await;
     }
 
     fn gauge(&self, name: &str, is_ready: bool) {

@@ -57,7 +57,7 @@ async fn the_whole_life_of_a_tenant() {
 async fn a_failing_controller_backs_off_whatever_events_come() {
     for (fault, words) in [
         (Fault::RunFails, "`c0` failed: no luck"),
-        (Fault::RunPanics, "`c0` failed: it panicked: boom"),
+        (Fault::RunPanics, "`c0` failed: the plugin panicked: boom"),
         (Fault::RunReturns, "`c0` failed: it returned before it was cancelled"),
     ] {
         let (model, ..) = Model::start();

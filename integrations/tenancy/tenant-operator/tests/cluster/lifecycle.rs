@@ -95,7 +95,7 @@ fn failures_show_and_are_tried_again_with_back_off() {
     for (name, order, words) in [
         ("a", "fails", "no luck"),
         ("b", "returns", "it returned before it was cancelled"),
-        ("c", "panics in a task", "it panicked: boom"),
+        ("c", "panics in a task", "the plugin panicked: boom"),
     ] {
         manager.order(&format!("{name} {order}"));
         cluster.add_tenant(name, RANGE);

@@ -1,0 +1,24 @@
+//! Paths, as every crate of the workspace reads them.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+/// The path from the root, with no `.` or trailing `/`. It need not exist, and links are not followed.
+pub fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).map_or_else(|_| path.to_owned(), |path| path.components().collect())
+}
+
+/// The folders of `PATH`. A relative one would run whatever the current folder holds, so it is left out.
+pub fn path_dirs() -> Vec<PathBuf> {
+    let dirs = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&dirs).filter(|dir| dir.is_absolute()).collect()
+}
+
+/// The first regular file on `PATH` with this name, or with the system's ending added to it.
+pub fn locate(name: impl AsRef<OsStr>) -> Option<PathBuf> {
+    let (name, mut suffixed) = (name.as_ref(), name.as_ref().to_owned());
+    suffixed.push(env::consts::EXE_SUFFIX);
+    let mut files = path_dirs().into_iter().flat_map(|dir| [dir.join(&suffixed), dir.join(name)]);
+    files.find(|file| file.is_file())
+}
