@@ -4,12 +4,11 @@
 //! Latency runs from sending a change until the controller logs it, beside a plain watch of the same.
 
 use std::io::{BufRead, BufReader};
-use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use e2e::tenancy::{Cluster, Operator, TENANTS};
-use e2e::{Run, root, target};
+use e2e::{Run, cargo, target};
 use serde_json::{Value, json};
 
 const NODES: usize = 10;
@@ -28,12 +27,7 @@ struct Figures {
 }
 
 fn main() {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo
-        .current_dir(root())
-        .args(["build", "--locked", "--release", "-p", "tenant-operator"])
-        .run()
-        .ok();
+    cargo().args(["build", "--locked", "--release", "-p", "tenant-operator"]).run().ok();
     println!(
         "| tenants | all running | all Nodes served | CPU | memory a tenant | writes a tenant: manager, controllers | watches | latency: median, 99% | plain watch |"
     );

@@ -15,6 +15,21 @@ pub fn target() -> PathBuf {
     std::env::current_exe().unwrap().ancestors().nth(3).unwrap().into()
 }
 
+/// Cargo, in the workspace's folder. It lacks what cargo tells a test of its package: ring's build script
+/// watches those variables, so all that needs ring would be built again, here and on the next run.
+pub fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    let is_inherited = |name: &str| {
+        ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"].iter().any(|start| name.starts_with(start))
+    };
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited))
+    {
+        cargo.env_remove(name);
+    }
+    cargo.current_dir(root());
+    cargo
+}
+
 /// `cargo test` builds neither another package's binaries nor any `cdylib`, so they are built here.
 fn built() -> &'static Path {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
@@ -22,13 +37,7 @@ fn built() -> &'static Path {
         // These are the features and profiles that the tests were built with, so little is left to do.
         let line =
             "build --locked --lib --bins --examples --workspace --exclude plugin-core-macros";
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo
-            .current_dir(root())
-            .env("CARGO_TARGET_DIR", target())
-            .args(line.split(' '))
-            .run()
-            .ok();
+        cargo().env("CARGO_TARGET_DIR", target()).args(line.split(' ')).run().ok();
         target().join("debug")
     })
 }

@@ -9,7 +9,7 @@ mod server;
 pub mod tenancy;
 
 pub use crate::apiserver::{ApiServer, sum_of_samples, tls_provider};
-pub use crate::built::{binary, build_aborting_library, example, library, root, target};
+pub use crate::built::{binary, build_aborting_library, cargo, example, library, root, target};
 pub use crate::publish::{Item, gzip, sha256, tar};
 pub use crate::run::{Ran, Run, eventually, is_running};
 pub use crate::sandbox::Sandbox;

@@ -12,10 +12,9 @@ mod resolving;
 mod weight;
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::OnceLock;
 
-use e2e::{Run, root, target};
+use e2e::{Run, cargo, target};
 
 use crate::report::Report;
 
@@ -51,7 +50,7 @@ fn built(name: &str) -> PathBuf {
     static BUILT: OnceLock<()> = OnceLock::new();
     BUILT.get_or_init(|| {
         let line = "build --locked --release --bins --examples -p benches -p myapp -p plugctl";
-        Command::new(env!("CARGO")).current_dir(root()).args(line.split(' ')).run().ok();
+        cargo().args(line.split(' ')).run().ok();
     });
     target().join("release").join(name)
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::process::Command;
 use std::time::Instant;
 
 use e2e::{Run, Sandbox, root};
@@ -43,8 +42,7 @@ pub fn minimal(report: &mut Report) {
         sandbox.write("src/main.rs", code);
         sandbox.copy(root().join("Cargo.lock"), "Cargo.lock");
         let cargo = |line: &str| {
-            let mut cargo = Command::new(env!("CARGO"));
-            cargo
+            e2e::cargo()
                 .current_dir(sandbox.path(""))
                 .env_remove("CARGO_TARGET_DIR")
                 .args(line.split(' '))

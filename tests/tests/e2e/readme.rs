@@ -1,9 +1,8 @@
 //! The README's example, built as a user would: in a folder of its own, outside the workspace.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
-use std::process::Command;
 
-use e2e::{Run, Sandbox, root, target};
+use e2e::{Run, Sandbox, cargo, root, target};
 
 #[test]
 fn the_example_works_as_written_in_each_delivery_and_warns_of_nothing() {
@@ -38,8 +37,7 @@ fn the_example_works_as_written_in_each_delivery_and_warns_of_nothing() {
     ] {
         sandbox.write(format!("examples/{file}.rs"), format!("{strict}{code}"));
     }
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo
+    cargo()
         .current_dir(sandbox.path(""))
         .args(["build", "--examples", "--offline", "--target-dir"])
         .arg(target())

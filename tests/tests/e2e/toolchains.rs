@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use e2e::{Run, example, library, root, target};
+use e2e::{Run, cargo, example, library, target};
 
 #[test]
 #[ignore = "needs the bin folder of Rust 1.85 in OLD_RUST"]
@@ -11,8 +11,7 @@ fn plugins_from_rust_1_85_with_fat_lto_and_strip() {
     let bin = PathBuf::from(std::env::var_os("OLD_RUST").expect("OLD_RUST is set"));
     Command::new(bin.join("rustc")).arg("--version").run().ok().prints("rustc 1.85");
     let built = target().join("old-rust");
-    Command::new(env!("CARGO"))
-        .current_dir(root())
+    cargo()
         .env("RUSTC", bin.join("rustc"))
         .envs([("CARGO_PROFILE_RELEASE_LTO", "fat"), ("CARGO_PROFILE_RELEASE_STRIP", "true")])
         .args([
