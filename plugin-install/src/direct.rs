@@ -84,19 +84,18 @@ impl Installer {
         let (path, name, download) = (Path::new(uri), last_segment(uri), scratch.join("download"));
         let fetcher = self.fetcher(&name);
         let script = || {
-            self.builder
-                .__inspect(path)
+            self.plugins_in(path)
                 .map(|entries| entries.into_iter().next().filter(|entry| entry.files().len() > 1))
         };
         if payload::is_local(uri) && path.is_dir() {
-            payload::copy_folder(path, root, &self.limits)?;
+            payload::copy_folder(path, root, &self.limits, |_| true)?;
         } else if let Some(entry) = (payload::is_local(uri) && name_has_sidecar(path))
             .then(script)
             .transpose()
             .map_err(|problem| invalid(format_args!("{problem:#}")))?
         {
             let entry = entry.ok_or_else(|| {
-                invalid("its script is not named like it; add the folder that holds both")
+                invalid("its script is not named like it; name the folder that holds both")
             })?;
             files::make_dirs(root).at(root)?;
             for file in entry.files() {
@@ -136,7 +135,7 @@ impl Installer {
         let has_manifest = |path: &&PathBuf| {
             name_of(path).ends_with(".plugin.toml")
                 || !name_has_sidecar(path)
-                    && self.builder.__inspect(path).is_ok_and(|entries| !entries.is_empty())
+                    && self.plugins_in(path).is_ok_and(|entries| !entries.is_empty())
         };
         let is_named = |path: &&PathBuf| {
             name_of(path).starts_with(&format!("{}-", self.facts.host)) && is_program(path)
@@ -157,7 +156,7 @@ impl Installer {
         match found[..] {
             [only] => Ok(only.into()),
             [] => Err(invalid(
-                "it holds no library, program or script; if it is source, build it and add the result",
+                "it holds no library, program or script; if it is source, build it first",
             )),
             _ => {
                 let names = found
@@ -167,7 +166,7 @@ impl Installer {
                     .collect::<Vec<_>>()
                     .join(", ");
                 Err(invalid(format_args!(
-                    "it holds several plugins or programs ({names}); add one of them, or a manifest that names its `bin`"
+                    "it holds several plugins or programs ({names}); name one of them, or a manifest that has its `bin`"
                 )))
             }
         }

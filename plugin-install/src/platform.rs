@@ -56,8 +56,11 @@ impl FromStr for Platform {
         let is_word = |word: &str| {
             !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
         };
+        let is_system = |word| ["linux", "darwin", "macos", "windows"].contains(&word);
         match text.split_once('/') {
-            Some((os, arch)) if is_word(os) && is_word(arch) => Ok(Self::new(os, arch)),
+            Some((os, arch)) if is_word(os) && is_word(arch) && !is_system(arch) => {
+                Ok(Self::new(os, arch))
+            }
             _ => {
                 Err(Error::coded(code::INVALID, "write a platform as OS/ARCH, such as linux/amd64"))
             }

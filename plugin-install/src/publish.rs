@@ -1,6 +1,6 @@
 //! From a built plugin to an archive and a manifest in an index's folder.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -8,7 +8,7 @@ use plugin_core::{Delivery, Error, Metadata, Result, Version};
 
 use crate::catalog::{Annotations, check_package_name, parse_version, precedence, with_platform};
 use crate::files::{self, At, invalid, name_of, read_text};
-use crate::store::Stage;
+use crate::store::{Stage, lock_file};
 use crate::{Build, Installer, Package, Platform, Release, payload};
 
 /// Some servers read a `+` in a path as a space.
@@ -58,17 +58,20 @@ impl Installer {
     }
 
     fn publish(&self, what: &Publication) -> Result<Published> {
+        check_index(&what.index)?;
         let stage = Stage::elsewhere()?;
         let package = self.assemble(what, &stage)?;
         let (name, version) = identity(what, &package)?;
-        let newest_path = what.index.join("plugins").join(format!("{name}.yaml"));
+        let packed = stage.path().join("archive");
+        // No version has a `_`, so no two builds get one name.
+        let (build, archive) = self.build(what, &package, &format!("{name}_{version}"), &packed)?;
+
+        let _turn = (!self.dry_run).then(|| take_turn(&what.index)).transpose()?;
+        let newest_path = newest_path(&what.index, &name)?;
         let older_path = |version: &Version| {
             what.index.join("versions").join(&name).join(format!("v{version}.yaml"))
         };
         let newest = self.listed(&newest_path)?;
-        let packed = stage.path().join("archive");
-        let (build, archive) = self.build(what, &package, &format!("{name}-{version}"), &packed)?;
-
         let is_newer =
             |listed: &&Listed| precedence(&version) > precedence(&listed.release.version);
         let superseded = newest.as_ref().filter(is_newer);
@@ -79,17 +82,21 @@ impl Installer {
             _ => newest_path,
         };
         let text = match self.listed(&manifest)?.filter(|_| superseded.is_none()) {
-            Some(same) => self.amend(&same, &build)?,
+            Some(same) => self.amend(what, &same, &build)?,
             None => {
                 let earlier = newest.as_ref().map(|listed| &listed.release);
                 let release = self.describe(what, &package, earlier)?;
                 let (name, version, builds) = (name.clone(), version.clone(), vec![build.clone()]);
-                Some(Release { name, version, builds, ..release }.render()?)
+                let release = Release { name, version, builds, ..release };
+                if let Err(refusal) = self.check_host(&self.draft(&release, &build)) {
+                    self.observer.warn(&format!("`add` will refuse it: {refusal}"));
+                }
+                Some(release.render()?)
             }
         };
         // The manifest goes last, so that it never names an archive that is not there.
         if !self.dry_run {
-            let mut contents = fs::File::open(&packed).at(&packed)?;
+            let mut contents = File::open(&packed).at(&packed)?;
             files::replace_with(&archive, make_parent(&archive)?, &mut contents)?;
             let kept = superseded.map(|old| (older_path(&old.release.version), &old.text));
             for (path, text) in kept.into_iter().chain(text.iter().map(|it| (manifest.clone(), it)))
@@ -106,18 +113,40 @@ impl Installer {
         if files::absolute(&what.index).starts_with(&file) {
             return Err(invalid("the index is inside it; keep the two apart"));
         }
-        let package = self.prepare_direct(&file.to_string_lossy(), None, stage)?;
+        let mut hidden = Vec::new();
+        let mut copy_visible = |from: &Path, to: &Path| {
+            payload::copy_folder(from, to, &self.limits, |path| {
+                let is_hidden = name_of(path).starts_with('.');
+                hidden.extend(is_hidden.then(|| path.to_owned()));
+                !is_hidden
+            })
+        };
+        let visible = stage.path().join("visible");
+        let source =
+            if file.is_dir() { copy_visible(&file, &visible).map(|()| &visible)? } else { &file };
+        let package = self.prepare_direct(&source.to_string_lossy(), None, stage)?;
         for include in &what.includes {
             let copy = package.dir().join(name_of(include));
             let copied = match include.metadata().at(include)? {
                 _ if copy.symlink_metadata().is_ok() => {
                     Err(invalid("the package has a file of that name already"))
                 }
-                about if about.is_dir() => payload::copy_folder(include, &copy, &self.limits),
+                about if about.is_dir() => copy_visible(include, &copy),
                 about if about.is_file() => fs::copy(include, &copy).map(drop).map_err(Into::into),
                 _ => Err(invalid("it is not a file or a folder")),
             };
             copied.at(include)?;
+        }
+        let included: Vec<_> =
+            what.includes.iter().flat_map(|it| files::resolve_parent(it)).collect();
+        hidden.retain(|path| !included.contains(path));
+        if let Some(first) = hidden.first() {
+            let more = hidden.len() - 1;
+            let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+            self.observer.warn(&format!(
+                "hidden files are left out: {}{more}; --include packs one",
+                first.display()
+            ));
         }
         Ok(package)
     }
@@ -133,7 +162,7 @@ impl Installer {
         let is_script = files::starts_with(&package.file(), &[b"#!"])?
             || package.receipt.file.ends_with(".plugin.toml") && !has_binary(&package.dir())?;
         let platform = Some(&self.platform).filter(|_| what.platform.is_some() || !is_script);
-        let tag = platform.map(|it| format!("-{}-{}", it.os, it.arch)).unwrap_or_default();
+        let tag = platform.map(|it| format!("_{}_{}", it.os, it.arch)).unwrap_or_default();
         let file = format!("{label}{tag}.tar.gz");
         let uri = match what.base_url.as_deref() {
             None => format!("archives/{file}"),
@@ -158,16 +187,27 @@ impl Installer {
     }
 
     /// The manifest with one more build, or `None` if it has that very one.
-    fn amend(&self, listed: &Listed, build: &Build) -> Result<Option<String>> {
+    fn amend(&self, what: &Publication, listed: &Listed, build: &Build) -> Result<Option<String>> {
         let Listed { path, text, release } = listed;
-        let Release { name, version, builds, .. } = release;
+        let Release { name, version, builds, summary, .. } = release;
+        if what.summary.as_ref().is_some_and(|given| given.trim() != summary) {
+            self.observer.warn(&format!(
+                "`{name}` {version} keeps the summary that it has; edit {} to change it",
+                path.display()
+            ));
+        }
         if builds.contains(build) {
             return Ok(None);
-        } else if release.build_for(&self.platform).is_ok() {
+        } else if let Ok(other) = release.build_for(&self.platform) {
+            let has = match other.sha256 == build.sha256 {
+                true => format!("these files at {}, and locks may hold that address", other.uri),
+                false => {
+                    format!("other files for {}, and locks may hold their checksum", self.platform)
+                }
+            };
+            let undo = if builds.len() == 1 { "delete" } else { "take that build out of" };
             return Err(Error::new(format!(
-                "`{name}` {version} has another build for {}, and locks may hold its checksum; \
-                 raise the version, or take that build out of {}",
-                self.platform,
+                "`{name}` {version} already has {has}; raise the version, or if nobody uses it yet, {undo} {}",
                 path.display(),
             )));
         }
@@ -192,15 +232,14 @@ impl Installer {
         package: &Package,
         earlier: Option<&Release>,
     ) -> Result<Release> {
-        let is_native = self.platform == Platform::current();
-        let entries = is_native.then(|| self.builder.__inspect(&package.file()).ok()).flatten();
-        let own = entries.iter().flatten().next().map(|entry| entry.spec().description());
+        let entries = self.plugins_in(&package.file()).unwrap_or_default();
+        let own = entries.first().map(|entry| entry.spec().description());
         let summary = [what.summary.as_deref(), earlier.map(Release::summary), own];
         let summary = summary.into_iter().flatten().map(str::trim).find(|text| !text.is_empty());
         let summary = summary.ok_or_else(|| invalid("it has no description; give --summary"))?;
 
         let mut annotations = Annotations::default();
-        if is_native && package.delivery() != Delivery::Command {
+        if package.delivery() != Delivery::Command {
             annotations.delivery = Some(package.delivery());
             annotations.plugins = package.plugins().iter().map(|it| it.name().into()).collect();
             annotations.plugins.sort();
@@ -212,6 +251,40 @@ impl Installer {
         }
         let earlier = earlier.cloned().unwrap_or_else(Release::blank);
         Ok(Release { summary: summary.into(), annotations, ..earlier })
+    }
+}
+
+/// Catches swapped arguments, and the index's `plugins` folder in place of the index.
+fn check_index(index: &Path) -> Result<()> {
+    let has_manifests =
+        || files::children(index).iter().flatten().any(|path| name_of(path).ends_with(".yaml"));
+    let fault = if index.exists() && !index.is_dir() {
+        "is not a folder; name the index first, and then the plugin"
+    } else if index.ends_with("plugins") && has_manifests() {
+        "is a part of an index; name the folder above it"
+    } else {
+        return Ok(());
+    };
+    Err(invalid(format_args!("{} {fault}", index.display())))
+}
+
+/// Waits for other publishers. Where a folder can be locked, that leaves no file to be committed.
+fn take_turn(index: &Path) -> Result<File> {
+    files::make_dirs(index).at(index)?;
+    let folder = File::open(index).and_then(|folder| folder.lock().map(|()| folder));
+    folder.or_else(|_| lock_file(&index.join(".lock")))
+}
+
+fn newest_path(index: &Path, name: &str) -> Result<PathBuf> {
+    let (dir, file) = (index.join("plugins"), format!("{name}.yaml"));
+    let is_twin =
+        |other: &PathBuf| name_of(other) != file && name_of(other).eq_ignore_ascii_case(&file);
+    match files::children(&dir)?.into_iter().find(is_twin) {
+        None => Ok(dir.join(file)),
+        Some(twin) => Err(invalid(format_args!(
+            "`{name}` and {} would be one file on macOS and Windows; give that name or another with --package",
+            twin.display()
+        ))),
     }
 }
 
@@ -228,7 +301,7 @@ fn identity(what: &Publication, package: &Package) -> Result<(String, Version)> 
         (Some(version), _) => Ok((name.into(), version)),
         (None, Some(own)) => Ok((name.into(), own.clone())),
         (None, None) => Err(invalid(format_args!(
-            "it does not say which version it is; give --package {name}@VERSION"
+            "it does not say which version it is; give --package {name}@VERSION, and the first time --summary TEXT"
         ))),
     }
 }

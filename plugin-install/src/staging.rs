@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use plugin_core::{Delivery, Kind, Metadata, PluginInfo, Result, Version};
+use plugin_core::{Delivery, Kind, Metadata, PluginInfo, Problem, Result, Version};
 use plugin_registry::Entry;
 
 use crate::catalog::Annotations;
@@ -104,6 +104,11 @@ impl Installer {
         )
     }
 
+    /// The plugins of a file that is not installed yet. There are none in a command.
+    pub(crate) fn plugins_in(&self, path: &Path) -> Result<Vec<Entry>, Problem> {
+        self.builder.__inspect(path, self.platform != Platform::current())
+    }
+
     /// Reads the manifest in or beside `bin`, without running it, and holds it to what the index says.
     pub(crate) fn inspect(
         &self,
@@ -122,10 +127,7 @@ impl Installer {
                 .and_then(|about| files::set_mode(&path, files::mode(&about) | 0o111))
                 .at(&path)?;
         }
-        if self.platform != Platform::current() {
-            return Ok(Receipt { file: file(&path), ..draft });
-        }
-        let entries = self.builder.__inspect(&path).map_err(|problem| {
+        let entries = self.plugins_in(&path).map_err(|problem| {
             invalid(format_args!(
                 "{}: {}; {}",
                 problem.path().map(file).unwrap_or_default(),

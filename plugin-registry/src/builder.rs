@@ -349,9 +349,10 @@ impl Builder {
 
     // Not public API: the plugins in a file that is not installed yet. There are none in a command.
     #[doc(hidden)]
-    pub fn __inspect(&self, path: &Path) -> Result<Vec<crate::Entry>, Problem> {
+    pub fn __inspect(&self, path: &Path, any_platform: bool) -> Result<Vec<crate::Entry>, Problem> {
         let mut found = self.start();
-        found.settings = Arc::new(Settings { adapter: None, ..self.settings.clone() });
+        found.settings =
+            Arc::new(Settings { adapter: None, any_platform, ..self.settings.clone() });
         scan::inspect(&mut found, path);
         found.entries.retain(|entry| entry.delivery() != plugin_core::Delivery::Command);
         found

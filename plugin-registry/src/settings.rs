@@ -23,6 +23,8 @@ pub(crate) struct Settings {
     pub(crate) limits: Limits,
     pub(crate) style: CommandStyle,
     pub(crate) allow_abort: bool,
+    /// For reading the manifest of a build that will be loaded on another machine.
+    pub(crate) any_platform: bool,
     pub(crate) refuse_writable: bool,
     pub(crate) share_terminal: bool,
     pub(crate) adapter: Option<Arc<Adapter>>,

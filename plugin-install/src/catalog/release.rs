@@ -298,7 +298,7 @@ impl Release {
     /// # Errors
     /// [`code::NOT_FOUND`] if there is none.
     pub fn build_for(&self, platform: &Platform) -> Result<&Build> {
-        self.builds.iter().find(|build| build.selector.takes(platform)).ok_or_else(|| {
+        self.builds.iter().find(|build| build.is_for(platform)).ok_or_else(|| {
             let (name, version, others) = (&self.name, &self.version, self.platforms().join(", "));
             Error::coded(
                 code::NOT_FOUND,
@@ -307,34 +307,11 @@ impl Release {
         })
     }
 
-    /// The platforms that it has builds for, as its selectors give them: `linux/amd64`, `darwin/*`.
+    /// The platforms that it has builds for, as its selectors give them: `linux/amd64`, `darwin/*`,
+    /// `!windows/*`.
     pub fn platforms(&self) -> Vec<String> {
-        let side = |selector: &Selector, label| {
-            let exact = selector
-                .match_labels
-                .iter()
-                .flatten()
-                .filter(|(key, _)| **key == label)
-                .map(|(_, value)| value);
-            let listed = selector
-                .expressions()
-                .filter(|rule| rule.key == label && rule.operator == Operator::In);
-            let values: Vec<_> = exact
-                .chain(listed.flat_map(|rule| rule.values.iter().flatten()))
-                .cloned()
-                .collect();
-            if values.is_empty() { "*".into() } else { values.join("|") }
-        };
-        self.builds
-            .iter()
-            .map(|build| {
-                format!(
-                    "{}/{}",
-                    side(&build.selector, Label::Os),
-                    side(&build.selector, Label::Arch)
-                )
-            })
-            .collect()
+        let both = |it: &Selector| format!("{}/{}", it.shown(Label::Os), it.shown(Label::Arch));
+        self.builds.iter().map(|build| both(&build.selector)).collect()
     }
 }
 
@@ -364,6 +341,10 @@ impl Build {
     /// The plugin's file within the package.
     pub fn bin(&self) -> &str {
         &self.bin
+    }
+
+    pub(crate) fn is_for(&self, platform: &Platform) -> bool {
+        self.selector.takes(platform)
     }
 
     pub(crate) fn check(&mut self) -> Result<()> {
@@ -400,6 +381,18 @@ impl Build {
 impl Selector {
     fn expressions(&self) -> impl Iterator<Item = &Expression> {
         self.match_expressions.iter().flatten()
+    }
+
+    fn shown(&self, label: Label) -> String {
+        let listed = |operator| {
+            let rules =
+                self.expressions().filter(move |it| it.key == label && it.operator == operator);
+            rules.flat_map(|rule| rule.values.iter().flatten())
+        };
+        let exact = self.match_labels.as_ref().and_then(|labels| labels.get(&label));
+        let taken: Vec<_> = exact.into_iter().chain(listed(Operator::In)).cloned().collect();
+        let refused: String = listed(Operator::NotIn).map(|value| format!("!{value}")).collect();
+        [taken.join("|"), refused].into_iter().find(|it| !it.is_empty()).unwrap_or("*".into())
     }
 
     fn takes(&self, platform: &Platform) -> bool {

@@ -161,13 +161,18 @@ fn unzip(file: BufReader<File>, tree: &mut Tree<'_>) -> Result<()> {
 }
 
 /// Copies a local folder under an archive's rules. Version control is left behind.
-pub(crate) fn copy_folder(from: &Path, root: &Path, limits: &Limits) -> Result<()> {
+pub(crate) fn copy_folder(
+    from: &Path,
+    root: &Path,
+    limits: &Limits,
+    mut is_wanted: impl FnMut(&Path) -> bool,
+) -> Result<()> {
     let mut tree = Tree::new(root, limits)?;
     let mut open = vec![from.to_owned()];
     while let Some(dir) = open.pop() {
         for path in files::children(&dir)?
             .into_iter()
-            .filter(|path| !path.ends_with(".git") && !root.starts_with(path))
+            .filter(|path| !path.ends_with(".git") && !root.starts_with(path) && is_wanted(path))
         {
             let (about, name) =
                 (path.symlink_metadata().at(&path)?, path.strip_prefix(from).unwrap_or(&path));

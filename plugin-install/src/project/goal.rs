@@ -53,11 +53,9 @@ impl Installer {
             }
             Ok(releases) => match releases.iter().find(|release| is_it(release)) {
                 Some(listed) if pin.builds.iter().all(|build| listed.builds.contains(build)) => {
-                    return Ok(Goal {
-                        pin: pin.clone(),
-                        release: listed.clone(),
-                        is_unlisted: false,
-                    });
+                    let pin = pin.covering(&self.platform, listed);
+                    let release = Release { builds: pin.builds.clone(), ..listed.clone() };
+                    return Ok(Goal { pin, release, is_unlisted: false });
                 }
                 Some(listed) => {
                     return Err(contradiction("the URL, checksum or files", &listed.index));
@@ -165,10 +163,12 @@ pub(super) fn check_policy(
             }),
         _ => None,
     };
-    stale.map_or(Ok(()), |why| {
-        Err(Error::new(format!(
-            "{} needs to be updated ({why}), and --locked forbids that; `sync` without it",
-            project.lock_file.display()
-        )))
-    })
+    stale.map_or(Ok(()), |why| Err(must_not_change(project, &why)))
+}
+
+pub(super) fn must_not_change(project: &Project, why: &str) -> Error {
+    Error::new(format!(
+        "{} needs to be updated ({why}), and --locked forbids that; `sync` without it",
+        project.lock_file.display()
+    ))
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::declarations::write_beside;
 use crate::catalog::{Annotations, check_package_name};
 use crate::files::{self, At, FORMAT, invalid};
-use crate::{Build, Release};
+use crate::{Build, Platform, Release};
 
 const HEADER: &str = "# Written by `sync`. Commit this file, and do not edit it.\n";
 
@@ -41,6 +41,17 @@ impl Pin {
     pub(super) fn new(name: &str, release: &Release) -> Self {
         let Release { name: package, version, index, annotations, builds, .. } = release.clone();
         Self { name: name.into(), package, version, index, annotations, builds }
+    }
+
+    /// With the builds that `listed` has gained, if only one of those is for `platform`. They go last, so
+    /// that no platform loses the build that it is locked to.
+    pub(super) fn covering(&self, platform: &Platform, listed: &Release) -> Self {
+        let mut pin = self.clone();
+        let covers = |builds: &[Build]| builds.iter().any(|build| build.is_for(platform));
+        if !covers(&self.builds) && covers(&listed.builds) {
+            pin.builds.extend(listed.builds.iter().filter(|it| !self.builds.contains(it)).cloned());
+        }
+        pin
     }
 
     /// The release as the lock alone tells it.

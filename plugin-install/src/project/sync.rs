@@ -6,7 +6,7 @@ use plugin_core::{Error, Result, code};
 use serde::{Deserialize, Serialize};
 
 use super::Project;
-use super::goal::{Goal, check_policy, satisfies};
+use super::goal::{Goal, check_policy, must_not_change, satisfies};
 use super::lock::{self, Pin};
 use crate::files::{self, At, invalid};
 use crate::staging::{Staged, release_id};
@@ -222,6 +222,11 @@ impl Installer {
                 false => self.check_seat(&goal.release).map(|()| goal),
             };
             match goal.and_then(has_seat) {
+                Ok(goal) if *policy == LockPolicy::Locked && pin != Some(&goal.pin) => {
+                    let why =
+                        format!("it has no build of `{}` for {}", goal.pin.name, self.platform);
+                    return Err(must_not_change(project, &why));
+                }
                 Ok(goal)
                     if goals.iter().any(|other| {
                         other.pin.package == goal.pin.package && other.release != goal.release

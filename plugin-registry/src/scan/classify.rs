@@ -76,7 +76,9 @@ fn executable_manifest(
     if manifest.delivery() != Delivery::Executable {
         return Ok(None);
     }
-    binary.check_system().map_err(Fault::Unusable)?;
+    if !settings.any_platform {
+        binary.check_system().map_err(Fault::Unusable)?;
+    }
     Ok(Some(manifest))
 }
 
@@ -93,7 +95,9 @@ fn library_manifest(
     };
     let binary =
         section::read(path, file.len(), settings.limits.manifest)?.ok_or_else(not_a_library)?;
-    binary.check_system().and_then(|()| binary.check_architecture())?;
+    if !settings.any_platform {
+        binary.check_system().and_then(|()| binary.check_architecture())?;
+    }
     let remedy = "build it with `export_library!`, or move it out of the plugin folder";
     let section =
         binary.manifest.ok_or_else(|| Problem::new("it has no plugin manifest", remedy))?;

@@ -1,6 +1,6 @@
 //! `plugins.toml`, `plugins.lock`, `sync`, and fetching on demand.
 
-use e2e::{Answer, Ran, Run, Sandbox, Server, binary};
+use e2e::{Answer, Ran, Run, Sandbox, Server, binary, sha256};
 use plugin_install::{Installer, LockPolicy, Project};
 use plugin_registry::Home;
 use serde_json::json;
@@ -161,6 +161,36 @@ fn a_lock_that_contradicts_the_index_is_refused() {
         sandbox.myapp("plugin sync --yes --force").exits(1).says("contradicts the index");
         assert_eq!(sandbox.tree("home/myapp/plugin-store/packages"), [""; 0]);
     }
+}
+
+#[test]
+fn a_build_that_the_index_gains_displaces_no_locked_one() {
+    let sandbox = locked();
+    let (lock, other) = (sandbox.read("plugins.lock"), b"#!/bin/sh\necho other\n");
+    let uri = format!("file://{}", sandbox.write("downloads/other", other).display());
+    sandbox.publish_command("hi", "1.0.0", |manifest| {
+        let selector = json!({"matchExpressions": [{"key": "os", "operator": "Exists"}]});
+        let build =
+            json!({"selector": selector, "uri": uri, "sha256": sha256(other), "bin": "run"});
+        manifest["spec"]["platforms"].as_array_mut().unwrap().insert(0, build);
+    });
+    forget(&sandbox);
+    for line in ["plugin sync --locked", "plugin sync"] {
+        sandbox.myapp(line).ok();
+        sandbox.myapp("hi").ok().prints("hi 1.0.0");
+    }
+    sandbox.assert_refused(
+        "sync --locked --platform plan9/386",
+        1,
+        "no build of `hi` for plan9/386",
+    );
+    assert_eq!(sandbox.read("plugins.lock"), lock);
+
+    sandbox.myapp("plugin sync --platform plan9/386").ok();
+    assert!(sandbox.read("plugins.lock").contains(&sha256(other)));
+    sandbox.myapp("plugin sync --locked --platform plan9/386").ok();
+    sandbox.myapp("plugin sync --locked").ok();
+    sandbox.myapp("hi").ok().prints("hi 1.0.0");
 }
 
 #[test]

@@ -90,7 +90,10 @@ fn versions_take_their_places_and_keep_the_text() {
         sandbox.myapp("hello").ok().prints(&format!("hello {version}"));
     }
     sandbox.myapp("plugin add hello --dry-run --platform darwin/arm64").ok();
-    sandbox.myapp("plugin add hello --dry-run --platform windows/amd64").exits(4);
+    sandbox
+        .myapp("plugin add hello --dry-run --platform windows/amd64")
+        .exits(4)
+        .says("!windows/*");
 }
 
 #[test]
@@ -104,20 +107,92 @@ fn a_platform_is_added_to_an_edited_manifest() {
     let flags = "--platform darwin/arm64 --base-url https://example.com/v1/";
     publish_hello(&sandbox, "1.0.0+a", flags)
         .ok()
-        .says("upload index/archives/hello-1.0.0+a-darwin");
+        .says("upload index/archives/hello_1.0.0+a_darwin");
 
     let (now, (head, tail)) =
         (sandbox.read("index/plugins/hello.yaml"), edited.split_once("# ours\r\n").unwrap());
     assert!(now.starts_with(head) && now.ends_with(tail), "{now}");
     assert_eq!(now.matches('\n').count(), now.matches("\r\n").count());
     let builds = &manifest(&sandbox, "plugins/hello")["spec"]["platforms"];
-    assert_eq!(builds[0]["uri"], "https://example.com/v1/hello-1.0.0%2Ba-darwin-arm64.tar.gz");
-    assert_eq!(builds[1]["uri"], "archives/hello-1.0.0+a-linux-arm64.tar.gz");
+    assert_eq!(builds[0]["uri"], "https://example.com/v1/hello_1.0.0%2Ba_darwin_arm64.tar.gz");
+    assert_eq!(builds[1]["uri"], "archives/hello_1.0.0+a_linux_arm64.tar.gz");
 
     sandbox.write("index/plugins/hello.yaml", manifest(&sandbox, "plugins/hello").to_string());
     let before = sandbox.tree("index");
     publish_hello(&sandbox, "1.0.0+a", "--platform linux/386").exits(1).says("put this under");
     assert_eq!(sandbox.tree("index"), before);
+}
+
+#[test]
+fn publishers_take_turns() {
+    let sandbox = Sandbox::new();
+    sandbox.script("myapp-hello", "echo hello");
+    let line = "plugin index publish index myapp-hello --package @1.0.0 --summary Hi --platform";
+    std::thread::scope(|scope| {
+        for arch in 0..8 {
+            let sandbox = &sandbox;
+            scope.spawn(move || sandbox.myapp(&format!("{line} linux/a{arch}")).ok());
+        }
+    });
+    assert_eq!(
+        manifest(&sandbox, "plugins/hello")["spec"]["platforms"].as_array().unwrap().len(),
+        8
+    );
+    assert_eq!(sandbox.sh("ls -A index").lines(), ["archives", "plugins"]);
+}
+
+#[test]
+fn hidden_files_are_packed_only_when_named() {
+    let sandbox = Sandbox::with_index();
+    sandbox.script("src/myapp-hello", "echo hello");
+    for file in ["src/.env", "src/.theme", "src/lib/a", "src/lib/.token", "docs/.draft"] {
+        sandbox.write(file, "");
+    }
+    let flags = "--package @1.0.0 --summary Hi --include docs --include src/.theme";
+    sandbox.myapp(&format!("plugin index publish index src {flags}")).ok().says(".env and 2 more");
+    sandbox.myapp("plugin add hello").ok();
+    let files = sandbox
+        .sh("cd home/myapp/plugin-store/packages/hello/*/files; find . -type f | LC_ALL=C sort");
+    assert_eq!(files.lines(), ["./.theme", "./lib/a", "./myapp-hello"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_build_for_another_machine_describes_itself() {
+    let sandbox = Sandbox::with_index();
+    let mut bytes = std::fs::read(library("memory")).unwrap();
+    // `e_machine` becomes `EM_S390`.
+    bytes[18..20].copy_from_slice(&22_u16.to_ne_bytes());
+    sandbox.write("libmemory.so", bytes);
+    let line = "plugin index publish index libmemory.so";
+    sandbox.plugctl(&line["plugin ".len()..]).exits(1).says("architecture is s390x");
+    let published = sandbox.myapp(&format!("{line} --platform linux/s390x")).ok();
+    published.prints("memory 1.0.0").says("`add` will refuse it").says("built in");
+    let annotations = &manifest(&sandbox, "plugins/memory")["metadata"]["annotations"];
+    assert_eq!(annotations["plugin-registry/plugins"], "example.io/memory");
+}
+
+#[test]
+fn mistakes_leave_the_index_as_it_was() {
+    let sandbox = Sandbox::new();
+    publish_hello(&sandbox, "1.0.0", "--summary Hi").ok();
+    let before = sandbox.tree("index");
+    for (arguments, code, cause) in [
+        ("index myapp-hello --package @1.0.0 --summary Ho", 0, "keeps the summary"),
+        ("index myapp-hello --package @1.0.0 --base-url https://example.com", 1, "that address"),
+        (
+            "index myapp-hello --package @1.0.0 --include index/plugins/hello.yaml",
+            1,
+            "yet, delete index/",
+        ),
+        ("index myapp-hello --package Hello@1.0.0", 1, "one file on macOS"),
+        ("index myapp-hello --package @2.0.0 --platform amd64/linux", 2, "OS/ARCH"),
+        ("index/plugins myapp-hello --package @2.0.0", 1, "the folder above"),
+        ("myapp-hello index", 1, "name the index first"),
+    ] {
+        sandbox.myapp(&format!("plugin index publish {arguments}")).exits(code).says(cause);
+        assert_eq!(sandbox.tree("index"), before, "{arguments}");
+    }
 }
 
 #[test]
