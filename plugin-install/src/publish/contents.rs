@@ -1,0 +1,142 @@
+//! What is published: the archive, and what its manifest says of it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use plugin_core::{Delivery, Metadata, Result, Version};
+
+use super::Publication;
+use crate::catalog::{Annotations, check_package_name, parse_version};
+use crate::files::{self, At, invalid, name_of};
+use crate::store::Stage;
+use crate::{Build, Installer, Package, Release, payload};
+
+/// Some servers read a `+` in a path as a space.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'+');
+
+impl Installer {
+    /// The package that `add` would make of the file, and the included files.
+    pub(super) fn assemble(&self, what: &Publication, stage: &Stage) -> Result<Package> {
+        let file = files::resolve_parent(&what.file)?;
+        if files::absolute(&what.index).starts_with(&file) {
+            return Err(invalid("the index is inside it; keep the two apart"));
+        }
+        let mut hidden = Vec::new();
+        let mut copy_visible = |from: &Path, to: &Path| {
+            payload::copy_folder(from, to, &self.limits, |path| {
+                let is_hidden = name_of(path).starts_with('.');
+                hidden.extend(is_hidden.then(|| path.to_owned()));
+                !is_hidden
+            })
+        };
+        let visible = stage.path().join("visible");
+        let source =
+            if file.is_dir() { copy_visible(&file, &visible).map(|()| &visible)? } else { &file };
+        let package = self.prepare_direct(&source.to_string_lossy(), None, stage)?;
+        for include in &what.includes {
+            let copy = package.dir().join(name_of(include));
+            let copied = match include.metadata().at(include)? {
+                _ if copy.symlink_metadata().is_ok() => {
+                    Err(invalid("the package has a file of that name already"))
+                }
+                about if about.is_dir() => copy_visible(include, &copy),
+                about if about.is_file() => fs::copy(include, &copy).map(drop).map_err(Into::into),
+                _ => Err(invalid("it is not a file or a folder")),
+            };
+            copied.at(include)?;
+        }
+        let included: Vec<_> =
+            what.includes.iter().flat_map(|it| files::resolve_parent(it)).collect();
+        hidden.retain(|path| !included.contains(path));
+        if let Some(first) = hidden.first() {
+            let more = hidden.len() - 1;
+            let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+            self.observer.warn(&format!(
+                "hidden files are left out: {}{more}; --include packs one",
+                first.display()
+            ));
+        }
+        Ok(package)
+    }
+
+    /// Packs the package at `packed`. Returns its entry in a manifest, and its place in the index.
+    pub(super) fn build(
+        &self,
+        what: &Publication,
+        package: &Package,
+        label: &str,
+        packed: &Path,
+    ) -> Result<(Build, PathBuf)> {
+        let is_script = files::starts_with(&package.file(), &[b"#!"])?
+            || package.receipt.file.ends_with(".plugin.toml") && !has_binary(&package.dir())?;
+        let platform = Some(&self.platform).filter(|_| what.platform.is_some() || !is_script);
+        let tag = platform.map(|it| format!("_{}_{}", it.os, it.arch)).unwrap_or_default();
+        let file = format!("{label}{tag}.tar.gz");
+        let uri = match what.base_url.as_deref() {
+            None => format!("archives/{file}"),
+            Some(base) if base.contains("://") => {
+                format!("{}/{}", base.trim_end_matches('/'), utf8_percent_encode(&file, ESCAPED))
+            }
+            Some(base) => {
+                return Err(invalid(format_args!("`{base}` is not a URL; start it with https://")));
+            }
+        };
+        payload::pack(&package.dir(), packed)?;
+        let (from, copy) = (packed.to_string_lossy(), packed.with_extension("copy"));
+        let sha256 = self.fetcher(&file).fetch(&from, Path::new(""), None, &copy)?;
+        let build = Build::new(uri, sha256, &package.receipt.file, platform);
+        Ok((build, what.index.join("archives").join(file)))
+    }
+
+    /// What a new version's manifest says beside its builds. The last one's prose is carried over.
+    pub(super) fn describe(
+        &self,
+        what: &Publication,
+        package: &Package,
+        earlier: Option<&Release>,
+    ) -> Result<Release> {
+        let entries = self.plugins_in(&package.file()).unwrap_or_default();
+        let own = entries.first().map(|entry| entry.spec().description());
+        let summary = [what.summary.as_deref(), earlier.map(Release::summary), own];
+        let summary = summary.into_iter().flatten().map(str::trim).find(|text| !text.is_empty());
+        let summary = summary.ok_or_else(|| invalid("it has no description; give --summary"))?;
+
+        let mut annotations = Annotations::default();
+        if package.delivery() != Delivery::Command {
+            annotations.delivery = Some(package.delivery());
+            annotations.plugins = package.plugins().iter().map(|it| it.name().into()).collect();
+            annotations.plugins.sort();
+            annotations.plugins.dedup();
+            // A host passes over a version whose one interface it lacks, so several go unsaid.
+            let interfaces = &package.receipt.interfaces;
+            let only = interfaces.first().filter(|first| interfaces.iter().all(|it| it == *first));
+            (annotations.kind, annotations.interface) = only.cloned().unzip();
+        }
+        let earlier = earlier.cloned().unwrap_or_else(Release::blank);
+        Ok(Release { summary: summary.into(), annotations, ..earlier })
+    }
+}
+
+pub(super) fn identity(what: &Publication, package: &Package) -> Result<(String, Version)> {
+    let given = what.package.as_deref().unwrap_or_default();
+    let (name, version) = given.split_once('@').map_or((given, None), |(a, b)| (a, Some(b)));
+    let name = if name.is_empty() { package.name() } else { name };
+    check_package_name(name)?;
+    let version = version.map(|text| parse_version("--package", text)).transpose()?;
+    match (version, package.version()) {
+        (Some(given), Some(own)) if given != *own => Err(invalid(format_args!(
+            "its own manifest says that it is version {own}, not {given}; build it again, or leave the version out"
+        ))),
+        (Some(version), _) => Ok((name.into(), version)),
+        (None, Some(own)) => Ok((name.into(), own.clone())),
+        (None, None) => Err(invalid(format_args!(
+            "it does not say which version it is; give --package {name}@VERSION, and the first time --summary TEXT"
+        ))),
+    }
+}
+
+fn has_binary(dir: &Path) -> Result<bool> {
+    let mut all = files::descendants(dir)?.into_iter().filter(|path| path.is_file());
+    Ok(all.any(|path| files::starts_with(&path, files::BINARIES).unwrap_or(false)))
+}
