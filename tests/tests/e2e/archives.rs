@@ -102,7 +102,9 @@ fn archives_as_the_common_tools_make_them() {
         "tar cf ../out --format=v7 run soft",
         "git archive --format=tar.gz -o ../out HEAD",
         "git archive --format=zip -o ../out HEAD",
-        "zip -qry - * | cat > ../out",
+        "zip -qry ../out.zip *; mv ../out.zip ../out",
+        // To a pipe, sizes come after the data. Not every build of zip can write a link that way.
+        "bash -o pipefail -c 'zip -qr - * | cat > ../out'",
         "zip -qr0 -fz ../out.zip *; mv ../out.zip ../out",
         "python3 -m zipfile -c ../out *",
         "python3 -m tarfile -c ../out *",
