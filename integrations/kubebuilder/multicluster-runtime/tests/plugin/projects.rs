@@ -40,7 +40,7 @@ fn a_new_user_starts_a_project_and_another_clones_it() {
     assert!(second.read(CONTROLLER).contains("mcbuilder.ControllerManagedBy"));
     assert_eq!(second.read(MAIN).matches("FrigateReconciler").count(), 1);
     second.check();
-    second.sh("make manifests; KUBEBUILDER_ASSETS=$(dirname \"$(command -v etcd)\") go test -ldflags='-s -w' ./internal/controller");
+    second.sh("make manifests; KUBEBUILDER_ASSETS=$(dirname \"$(command -v etcd)\") go test -vet=off -ldflags='-s -w' ./internal/controller");
 }
 
 #[test]

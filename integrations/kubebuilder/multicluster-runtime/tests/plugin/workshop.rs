@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use e2e::{Ran, Run, Sandbox, binary, root, target};
 
@@ -110,6 +110,9 @@ impl Workshop {
 
     #[track_caller]
     pub fn check(&self) {
+        // Two builds on a cold cache would each compile all of Kubernetes.
+        static BUILDING: Mutex<()> = Mutex::new(());
+        let _turn = BUILDING.lock();
         assert_eq!(self.sh("gofmt -l .").stdout, "");
         self.sh("make generate; go build -ldflags='-s -w' -o ../manager cmd/main.go; go vet ./...");
     }
