@@ -221,12 +221,9 @@ impl Transport for Served {
 
 pub(crate) fn dispatch_json(object: &dyn Object, method: &str, args: &[u8]) -> Result<Vec<u8>> {
     let mut result = Vec::with_capacity(256);
-    object.dispatch(Call::new(
-        Encoding::Json,
-        method,
-        args,
-        &mut Output::new(&mut result, None),
-    ))?;
+    Output::with(&mut |bytes| result.extend_from_slice(bytes), |to| {
+        object.dispatch(Call::new(Encoding::Json, method, args, to))
+    })?;
     Ok(result)
 }
 

@@ -5,8 +5,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::wire::args::{ArgList, Named, Whole};
+use crate::wire::buffers::with_buffers;
 use crate::wire::call::{Call, decode_error};
-use crate::wire::output::with_buffers;
 use crate::{Encoding, Error, Method, Result, Spec, Transport, code};
 
 /// Implemented for `dyn Trait` by [`#[interface]`](macro@crate::interface), and only by it.

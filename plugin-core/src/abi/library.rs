@@ -7,7 +7,7 @@ use super::table::{self, ABI, CreateFn, HostTable, LogFn, PluginTable, Reply, Sl
 use crate::export::{self, Export, Object, guard};
 use crate::wire::Create;
 use crate::wire::call::Call;
-use crate::wire::output::{Output, with_buffers};
+use crate::wire::output::Output;
 use crate::{Error, Result, code};
 
 /// The one static of `export_library!`.
@@ -98,14 +98,8 @@ unsafe extern "C" fn call(
             return Err(Error::coded(code::PROTOCOL, "unknown encoding, or a method not in UTF-8"));
         };
         // SAFETY: `reply` is valid during the call, and the host copies the bytes.
-        let write = |bytes: &[u8]| unsafe { ((*reply).write)(reply, Slice::new(bytes)) };
-        let mut spill = write;
-        with_buffers(|[buffer, _]| {
-            let output = &mut Output::new(buffer, Some(&mut spill));
-            object.dispatch(Call::new(encoding, method, args, output))?;
-            write(buffer);
-            Ok(())
-        })
+        let mut write = |bytes: &[u8]| unsafe { ((*reply).write)(reply, Slice::new(bytes)) };
+        Output::with(&mut write, |to| object.dispatch(Call::new(encoding, method, args, to)))
     };
     // SAFETY: `reply` is valid during the call.
     unsafe { report(reply, call) };

@@ -1,6 +1,7 @@
 //! The wire contract, and the plugin's side of it.
 
 pub(crate) mod args;
+pub(crate) mod buffers;
 pub(crate) mod call;
 pub(crate) mod embed;
 pub(crate) mod output;

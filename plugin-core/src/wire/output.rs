@@ -1,60 +1,34 @@
-//! Where arguments and results are encoded to.
+//! Where a plugin encodes its result to.
 
-use std::cell::Cell;
 use std::io;
 
-type Spill<'a> = &'a mut dyn FnMut(&[u8]);
-
-/// A piece this large is spilled, and a buffer this large is not kept.
-const LARGE: usize = 16 << 10;
-
-type Pair = Box<[Vec<u8>; 2]>;
-
-thread_local! {
-    static SPARE: Cell<Option<Pair>> = const { Cell::new(None) };
-}
-
-/// Lends two empty buffers. Each thread keeps a pair, since allocating is a tenth of a small call. A
-/// call within another gets a new one.
-#[inline]
-pub(crate) fn with_buffers<T>(work: impl FnOnce(&mut [Vec<u8>; 2]) -> T) -> T {
-    let mut lent = Lent(SPARE.try_with(Cell::take).unwrap_or_default());
-    work(lent.0.get_or_insert_default())
-}
-
-struct Lent(Option<Pair>);
-
-impl Drop for Lent {
-    #[inline]
-    fn drop(&mut self) {
-        let is_small = |pair: &mut Pair| pair.iter().all(|buffer| buffer.capacity() < LARGE);
-        if let Some(mut pair) = self.0.take_if(is_small) {
-            pair.iter_mut().for_each(Vec::clear);
-            let _ = SPARE.try_with(|spare| spare.set(Some(pair)));
-        }
-    }
-}
-
-/// Collects a result. With a `spill`, large pieces go straight there and are not copied twice.
+/// Passes a result on in few pieces. It is `BufWriter` without the allocation.
 pub(crate) struct Output<'a> {
-    buffer: &'a mut Vec<u8>,
-    spill: Option<Spill<'a>>,
+    buffer: [u8; 256],
+    filled: usize,
+    sink: &'a mut dyn FnMut(&[u8]),
 }
 
 impl<'a> Output<'a> {
+    /// Hands `sink` all that `work` writes. If that fails, `sink` may have had a part.
     #[inline]
-    pub(crate) fn new(buffer: &'a mut Vec<u8>, spill: Option<Spill<'a>>) -> Self {
-        Self { buffer, spill }
+    pub(crate) fn with<E>(
+        sink: &'a mut dyn FnMut(&[u8]),
+        work: impl FnOnce(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut output = Self { buffer: [0; 256], filled: 0, sink };
+        work(&mut output).map(|()| output.drain())
+    }
+
+    #[inline]
+    fn drain(&mut self) {
+        (self.sink)(&self.buffer[..std::mem::take(&mut self.filled)]);
     }
 
     #[cold]
     fn overflow(&mut self, bytes: &[u8]) {
-        let Some(spill) = self.spill.as_mut().filter(|_| bytes.len() >= LARGE) else {
-            return self.buffer.extend_from_slice(bytes);
-        };
-        spill(self.buffer);
-        self.buffer.clear();
-        spill(bytes);
+        self.drain();
+        (self.sink)(bytes);
     }
 }
 
@@ -66,15 +40,38 @@ impl io::Write for Output<'_> {
 
     #[inline]
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        // `Vec` makes this very test, so it is free.
-        match bytes.len() <= self.buffer.capacity() - self.buffer.len() {
-            true => self.buffer.extend_from_slice(bytes),
-            false => self.overflow(bytes),
+        let end = self.filled + bytes.len();
+        match self.buffer.get_mut(self.filled..end) {
+            Some(room) => {
+                room.copy_from_slice(bytes);
+                self.filled = end;
+            }
+            None => self.overflow(bytes),
         }
         Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::Output;
+
+    #[test]
+    fn pieces_of_any_size_arrive_whole_and_in_order() {
+        let bytes: Vec<u8> = (0..251).cycle().take(2000).collect();
+        for size in 1..600 {
+            let mut got = Vec::new();
+            Output::with(&mut |piece| got.extend_from_slice(piece), |output| {
+                bytes.chunks(size).try_for_each(|piece| output.write_all(piece))
+            })
+            .unwrap();
+            assert_eq!(got, bytes, "pieces of {size}");
+        }
     }
 }
