@@ -24,6 +24,12 @@ fn relay(call: impl Fn(Record) -> Record) -> impl FnMut(&mut Bencher<'_>) {
     move |bencher| bencher.iter(|| record = record.take().map(&call))
 }
 
+/// One loop for both sides. Two copies of these instructions differ by up to 30% with their addresses.
+#[inline(never)]
+fn thousand(echo: &dyn Echo) -> u64 {
+    (0..1000).fold(0, |number, _| echo.next(number).unwrap())
+}
+
 pub fn in_process(report: &mut Report) {
     let registry =
         Registry::builder("bench").register::<dyn Echo>("mirror", |_| Ok(Box::new(Mirror)));
@@ -32,10 +38,7 @@ pub fn in_process(report: &mut Report) {
     let (builtin, plain) = (black_box(builtin), black_box(plain));
     let times = report.race(
         "builtin",
-        [
-            &mut |it| it.iter(|| (0..1000).fold(0, |number, _| builtin.next(number).unwrap())),
-            &mut |it| it.iter(|| (0..1000).fold(0, |number, _| plain.next(number).unwrap())),
-        ],
+        [&mut |it| it.iter(|| thousand(&*builtin)), &mut |it| it.iter(|| thousand(&*plain))],
     );
     report.add(
         "Call, built-in",
