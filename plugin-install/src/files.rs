@@ -36,9 +36,12 @@ pub(crate) fn digest(value: &impl Serialize) -> String {
     hex(Sha256::new_with_prefix(serde_json::to_vec(value).unwrap_or_default()))
 }
 
-/// How programs and libraries start: ELF, PE, and three kinds of Mach-O.
-pub(crate) const BINARIES: &[&[u8]] =
-    &[b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+/// How programs and libraries start: on Windows, on macOS, and elsewhere.
+pub(crate) const PE: &[u8] = b"MZ";
+pub(crate) const MACH_O: [&[u8]; 3] =
+    [b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+pub(crate) const ELF: &[u8] = b"\x7fELF";
+pub(crate) const BINARIES: &[&[u8]] = &[PE, MACH_O[0], MACH_O[1], MACH_O[2], ELF];
 
 /// Whether the file starts with one of `magics`, each of up to four bytes.
 pub(crate) fn starts_with(path: &Path, magics: &[&[u8]]) -> Result<bool> {

@@ -24,6 +24,8 @@ struct Row<'a> {
     bin: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     action: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    index: Option<&'a str>,
 }
 
 impl<'a> Row<'a> {
@@ -43,6 +45,7 @@ impl<'a> Row<'a> {
             sha256: package.sha256(),
             bin: change.bin(),
             action: Some(action),
+            index: package.index(),
         }
     }
 }
@@ -68,7 +71,7 @@ pub(super) fn line(change: &PackageChange, dry_run: bool) -> String {
 fn show_one(session: &Session<'_>, change: &PackageChange) -> Outcome {
     let dry_run = session.options.dry_run;
     let row = Row::new(change);
-    let row = Row { action: row.action.filter(|_| !dry_run), ..row };
+    let row = if dry_run { Row { action: None, index: None, ..row } } else { row };
     output::result(session.options.output, &row, [row.name], || {
         output::lines([line(change, dry_run)])
     })?;
@@ -107,15 +110,18 @@ fn show_all(session: &Session<'_>, report: &Report) -> Outcome {
         [only] if rows.is_empty() => Err(only.clone().into()),
         errors => {
             errors.iter().for_each(|error| console::error(format_args!("{error:#}")));
-            let exits: Vec<_> =
-                errors.iter().map(|error| Failure::from(error.clone()).exit).collect();
-            let is_one_cause = rows.is_empty() && exits.iter().all(|exit| *exit == exits[0]);
+            let kept = report.changes().iter().filter(|change| change.action() != Action::Removed);
             Err(Failure::new(
-                if is_one_cause { exits[0] } else { Exit::Failed },
-                format_args!("{} of {} plugins failed", errors.len(), errors.len() + rows.len()),
+                common_exit(errors).filter(|_| rows.is_empty()).unwrap_or(Exit::Failed),
+                format_args!("{} of {} plugins failed", errors.len(), errors.len() + kept.count()),
             ))
         }
     }
+}
+
+fn common_exit(errors: &[plugin_core::Error]) -> Option<Exit> {
+    let mut exits = errors.iter().map(|error| Failure::from(error.clone()).exit);
+    exits.next().filter(|first| exits.all(|exit| exit == *first))
 }
 
 pub(crate) fn add(session: &Session<'_>, text: &str, options: &AddOptions) -> Outcome {
@@ -182,21 +188,26 @@ fn declare(session: &Session<'_>, installer: &Installer, source: &PackageSource)
         None => installer.project_in(&env::current_dir().map_err(plugin_core::Error::from)?)?,
     };
     let is_declared = project.declarations().iter().any(|old| old.name() == declaration.name());
-    if declaration.has_version() {
-        project.declare(declaration);
-    } else if !is_declared {
+    if !declaration.has_version() && !is_declared {
         let release = installer.select(&declaration.to_string())?;
         declaration = format!("{declaration}@^{}", release.version()).parse()?;
-        project.declare(declaration);
     }
-    show_all(session, &installer.sync(&project, &LockPolicy::Fill)?)
+    project.declare(declaration);
+    let report = installer.sync(&project, &LockPolicy::Fill)?;
+    // What the project had already is no success of this command's.
+    let is_idle = report.changes().iter().all(|change| change.action() == Action::Unchanged);
+    show_all(session, &report).map_err(|mut failure| {
+        failure.exit = common_exit(report.errors()).filter(|_| is_idle).unwrap_or(failure.exit);
+        failure
+    })
 }
 
 pub(crate) fn undeclare(session: &Session<'_>, name: &str) -> Outcome {
     let installer = session.installer()?;
     installer.undeclare(&existing_project(session, &installer)?, name)?;
     let verb = if session.options.dry_run { "would remove" } else { "removed" };
-    let row = serde_json::json!({"name": name, "action": "removed"});
+    let row =
+        serde_json::json!({"name": name, "action": "removed", "dryRun": session.options.dry_run});
     output::result(session.options.output, &row, [name], || {
         output::lines([format!("{verb} {name} from the project")])
     })

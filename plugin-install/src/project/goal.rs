@@ -1,41 +1,127 @@
-//! From a declaration and its lock entry to a release that the user has agreed to.
+//! From declarations and their lock entries to releases.
 
 use plugin_core::{Error, Result, code};
 
-use super::lock::Pin;
+use super::lock::{self, Pin};
+use super::policy::must_not_change;
 use super::{Declaration, LockPolicy, Project};
 use crate::files::invalid;
 use crate::source::Wanted;
-use crate::{Installer, Release, Report};
+use crate::{Index, Installer, Release, Report};
 
 /// A declaration, resolved.
 pub(super) struct Goal {
     pub(super) pin: Pin,
     pub(super) release: Release,
+    pub(super) doubt: Option<Doubt>,
+}
+
+/// Why a goal needs a yes of its own.
+pub(super) enum Doubt {
     /// Only the lock vouches for it, and the user has never had it.
-    is_unlisted: bool,
+    Unlisted,
+    /// That, and the user lacks the lock's index.
+    Stranger,
+    /// The user lacks the lock's index, and another has a package of that name.
+    Moved { from: String },
 }
 
 impl Goal {
-    pub(super) fn new(declaration: &Declaration, release: Release) -> Self {
-        Self { pin: Pin::new(declaration.name(), &release), release, is_unlisted: false }
+    fn new(declaration: &Declaration, release: Release) -> Self {
+        Self { pin: Pin::new(declaration.name(), &release), release, doubt: None }
     }
 }
 
 impl Installer {
-    pub(super) fn goal(
+    /// The goals, and the declared names that need none. Each other declaration gives `report` an error.
+    pub(super) fn goals<'a>(
         &self,
-        project: &Project,
-        declaration: &Declaration,
-        pin: Option<&Pin>,
-    ) -> Result<Goal> {
-        let Some(pin) = pin else {
-            return Ok(Goal::new(declaration, self.select_wanted(&declaration.0)?));
+        project: &'a Project,
+        pins: &[Pin],
+        policy: &LockPolicy,
+        report: &mut Report,
+    ) -> Result<(Vec<Goal>, Vec<&'a str>)> {
+        let (mut goals, mut met) = (Vec::<Goal>::new(), Vec::new());
+        for declaration in &project.declarations {
+            let earlier = lock::find(pins, declaration.name());
+            let is_moved = policy.moves(earlier.as_ref(), pins);
+            let pin = earlier.as_ref().filter(|pin| !is_moved && pin.satisfies(declaration));
+            let present = self.present(declaration)?.filter(|_| pin.is_none() && !is_moved);
+            let goal = match (pin, present.map(|present| self.release_of(&present))) {
+                (Some(pin), _) => self.locked_goal(project, declaration, pin),
+                (None, None) => self.fresh_goal(declaration, earlier.as_ref()),
+                (None, Some(Some(release))) => Ok(Goal::new(declaration, release)),
+                (None, Some(None)) => {
+                    self.observer.warn(&format!(
+                        "`{declaration}` is installed, but not from an index, so it is not locked"
+                    ));
+                    met.push(declaration.name());
+                    continue;
+                }
+            };
+            let check = |goal: Goal| {
+                if !is_moved {
+                    self.check_seat(&goal.release)?;
+                }
+                goals.iter().try_for_each(|other| check_agreement(other, &goal)).map(|()| goal)
+            };
+            match goal.and_then(check) {
+                Ok(goal) if *policy == LockPolicy::Locked && pin != Some(&goal.pin) => {
+                    let why =
+                        format!("it has no build of `{}` for {}", goal.pin.name, self.platform);
+                    return Err(must_not_change(project, &why));
+                }
+                Ok(goal) => goals.push(goal),
+                Err(error) => report.errors.push(error),
+            }
+        }
+        Ok((goals, met))
+    }
+
+    /// The user's index that `pin` came from. Each user names their own, so one by another name counts if it
+    /// lists the very builds.
+    fn index_of(&self, pin: &Pin) -> Result<Option<Index>> {
+        let all = self.indexes().list()?;
+        let lists_it = |index: &&Index| {
+            index.releases(&pin.package).0.iter().any(|release| pin.is_within(release))
         };
-        // Each user names their indexes, so the lock's name for one is only a preference.
-        let indexes = self.indexes().list()?;
-        let own = indexes.iter().find(|index| index.name() == pin.index);
-        let index = declaration.0.index.clone().or(own.map(|index| index.name().into()));
+        let named = all.iter().find(|index| index.name() == pin.index);
+        if let Some(index) = named.or_else(|| all.iter().find(lists_it)) {
+            return Ok(Some(index.clone()));
+        }
+        Ok(self.indexes().refresh(|_| true)?.iter().find(lists_it).cloned())
+    }
+
+    /// The newest release that fits. It comes from the index of the `earlier` one, or else a package of the same
+    /// name elsewhere could take its place unnoticed.
+    fn fresh_goal(&self, declaration: &Declaration, earlier: Option<&Pin>) -> Result<Goal> {
+        let select = |wanted: &Wanted| Ok(Goal::new(declaration, self.select_wanted(wanted)?));
+        let Some(earlier) = earlier.filter(|_| declaration.0.index.is_none()) else {
+            return select(&declaration.0);
+        };
+        let Some(index) = self.index_of(earlier)? else {
+            let goal = select(&declaration.0).map_err(|error| lacking(earlier, error))?;
+            return Ok(Goal { doubt: Some(Doubt::Moved { from: earlier.index.clone() }), ..goal });
+        };
+        let wanted = Wanted { index: Some(index.name().into()), ..declaration.0.clone() };
+        let mut goal = select(&wanted).map_err(|error: Error| match error.code() {
+            Some(code::NOT_FOUND) => Error::coded(
+                code::NOT_FOUND,
+                format!(
+                    "{error:#}\nthe lock ties it to the index `{}`; `add --project INDEX/{}` picks another",
+                    index.name(),
+                    earlier.name
+                ),
+            ),
+            _ => error,
+        })?;
+        goal.pin.index.clone_from(&earlier.index);
+        Ok(goal)
+    }
+
+    fn locked_goal(&self, project: &Project, declaration: &Declaration, pin: &Pin) -> Result<Goal> {
+        let own = self.index_of(pin)?;
+        let index = declaration.0.index.clone().or(own.as_ref().map(|index| index.name().into()));
         let is_it = |release: &Release| release.version == pin.version;
         let releases =
             self.indexes().releases(&Wanted { index, ..declaration.0.clone() }, |releases| {
@@ -43,132 +129,71 @@ impl Installer {
             });
         let contradiction = |what: &str, index: &str| {
             let (lock, name, version) = (project.lock_file.display(), &pin.name, &pin.version);
+            let help = match own {
+                Some(_) => "if the index is right, run".into(),
+                None => {
+                    format!("run `index add {} SOURCE` for the lock's own index, or", pin.index)
+                }
+            };
             invalid(format_args!(
-                "{lock} contradicts the index `{index}` on {what} of `{name}` {version}, so it is refused; if the index is right, run `upgrade --project {name}`"
+                "{lock} contradicts the index `{index}` on {what} of `{name}` {version}, so it is refused; {help} `upgrade --project {name}`"
             ))
         };
-        let release = match releases {
-            Ok(releases) if releases[0].name != pin.package => {
+        let release = match (releases, &own) {
+            (Ok(releases), _) if releases[0].name != pin.package => {
                 return Err(contradiction("the package", &releases[0].index));
             }
-            Ok(releases) => match releases.iter().find(|release| is_it(release)) {
-                Some(listed) if pin.builds.iter().all(|build| listed.builds.contains(build)) => {
+            (Ok(releases), _) => match releases.iter().find(|release| is_it(release)) {
+                Some(listed) if pin.is_within(listed) => {
                     let pin = pin.covering(&self.platform, listed);
                     let release = Release { builds: pin.builds.clone(), ..listed.clone() };
-                    return Ok(Goal { pin, release, is_unlisted: false });
+                    return Ok(Goal { pin, release, doubt: None });
                 }
                 Some(listed) => {
                     return Err(contradiction("the URL, checksum or files", &listed.index));
                 }
                 None => pin.release(&releases[0].index, releases[0].base.clone()),
             },
-            Err(error) => match own.filter(|_| {
-                error.code() == Some(code::NOT_FOUND)
-                    && (pin.name == pin.package || pin.name.contains('/'))
-            }) {
-                Some(index) => pin.release(index.name(), index.source().into()),
-                None => return Err(error),
-            },
-        };
-        let is_unlisted = self.stored(&release, release.build_for(&self.platform)?)?.is_none();
-        Ok(Goal { pin: pin.clone(), release, is_unlisted })
-    }
-
-    /// With `ask`, one question covers everything. Otherwise the command was the user's yes, except to what
-    /// only the lock vouches for.
-    pub(super) fn get_consent(
-        &self,
-        project: &Project,
-        goals: &mut Vec<Goal>,
-        ask: bool,
-        report: &mut Report,
-    ) -> Result<()> {
-        let line = |Goal { release, is_unlisted, .. }: &Goal| {
-            let uri = release.build_for(&self.platform).map_or("nowhere", |build| build.uri());
-            let unlisted = if *is_unlisted { ", which the index no longer lists" } else { "" };
-            format!("`{}` {} from {uri}{unlisted}", release.name, release.version)
-        };
-        if ask && !goals.is_empty() {
-            let lines: String = goals.iter().map(|goal| format!("\n  {}", line(goal))).collect();
-            let declares = format!(
-                "{} declares plugins, and has changed since its last sync:{lines}",
-                project.root.display()
-            );
-            let refusal = || {
-                Error::coded(
-                    code::REFUSED,
-                    format!("{declares}\nrun `{} plugin sync` to install them", self.facts.host),
-                )
-            };
-            return self
-                .observer
-                .confirm(&format!("{declares}\nInstall them?"))
-                .then_some(())
-                .ok_or_else(refusal);
-        }
-        for goal in std::mem::take(goals) {
-            let locks = format!("the lock has {}", line(&goal));
-            if goal.is_unlisted && self.dry_run {
-                self.observer.warn(&locks);
-            } else if goal.is_unlisted && !self.observer.confirm(&format!("{locks}. Install it?")) {
-                let help = format!(
-                    "check that URL and give --yes, or run `upgrade --project {}`",
-                    goal.pin.name
-                );
-                report.errors.push(Error::coded(code::REFUSED, format!("{locks}; {help}")));
-                continue;
+            (Err(error), Some(index))
+                if error.code() == Some(code::NOT_FOUND)
+                    && index.name() == pin.index
+                    && (pin.name == pin.package || pin.name.contains('/')) =>
+            {
+                pin.release(index.name(), index.source().into())
             }
-            goals.push(goal);
-        }
-        Ok(())
+            (Err(error), None) if declaration.0.index.is_none() => return Err(lacking(pin, error)),
+            (Err(error), _) => return Err(error),
+        };
+        let is_new = self.stored(&release, release.build_for(&self.platform)?)?.is_none();
+        let doubt = is_new.then_some(if own.is_some() { Doubt::Unlisted } else { Doubt::Stranger });
+        Ok(Goal { pin: pin.clone(), release, doubt })
     }
 }
 
-pub(super) fn satisfies(pin: &Pin, declaration: &Declaration) -> bool {
-    declaration.0.key.allows(&pin.version)
-        && declaration.0.index.as_ref().is_none_or(|index| *index == pin.index)
+/// A name that is in no index, or in several, is the lesser cause when the user lacks the lock's index.
+fn lacking(Pin { name, index, .. }: &Pin, error: Error) -> Error {
+    match error.code() {
+        Some(code::NOT_FOUND | code::AMBIGUOUS) => Error::coded(
+            code::NOT_FOUND,
+            format!(
+                "the lock has `{name}` from the index `{index}`, which you don't have; add an index of that name with `index add {index} SOURCE`"
+            ),
+        ),
+        _ => error,
+    }
 }
 
-/// What `resolve` rules out before anything is looked up.
-pub(super) fn check_policy(
-    project: &Project,
-    pins: Option<&[Pin]>,
-    policy: &LockPolicy,
-) -> Result<()> {
-    let (declared, locked) = (&project.declarations, pins.unwrap_or_default());
-    let is_locked = |declared: &Declaration| {
-        locked.iter().any(|pin| pin.name == declared.name() && satisfies(pin, declared))
+fn check_agreement(one: &Goal, other: &Goal) -> Result<()> {
+    let which = |Goal { pin, release, .. }: &Goal| {
+        format!("`{}` wants {} from `{}`", pin.name, release.version, release.index)
     };
-    let is_declared = |name: &str| declared.iter().any(|declared| declared.name() == name);
-    let stale = match (policy, pins) {
-        (LockPolicy::Upgrade(name), _)
-            if !is_declared(name) && locked.iter().all(|pin| pin.package != *name) =>
-        {
-            return Err(Error::coded(
-                code::NOT_FOUND,
-                format!("the project does not declare `{name}`"),
-            ));
-        }
-        (LockPolicy::Locked, None) if project.is_bare() => None,
-        (LockPolicy::Locked, None) => Some("it does not exist".into()),
-        (LockPolicy::Locked, _) => declared
-            .iter()
-            .find(|declared| !is_locked(declared))
-            .map(|declared| format!("it has nothing for `{declared}`"))
-            .or_else(|| {
-                locked
-                    .iter()
-                    .find(|pin| !is_declared(&pin.name))
-                    .map(|pin| format!("`{}` is no longer declared", pin.name))
-            }),
-        _ => None,
-    };
-    stale.map_or(Ok(()), |why| Err(must_not_change(project, &why)))
-}
-
-pub(super) fn must_not_change(project: &Project, why: &str) -> Error {
-    Error::new(format!(
-        "{} needs to be updated ({why}), and --locked forbids that; `sync` without it",
-        project.lock_file.display()
-    ))
+    if one.pin.package != other.pin.package || one.release == other.release {
+        return Ok(());
+    }
+    Err(invalid(format_args!(
+        "two declarations want different releases of `{}`: {}, and {}; keep one",
+        one.pin.package,
+        which(one),
+        which(other)
+    )))
 }

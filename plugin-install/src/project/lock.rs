@@ -6,7 +6,8 @@ use plugin_core::__private::at_line;
 use plugin_core::{Error, Result, Version};
 use serde::{Deserialize, Serialize};
 
-use super::declarations::write_beside;
+use super::Declaration;
+use super::document::{conflict, write_beside};
 use crate::catalog::{Annotations, check_package_name};
 use crate::files::{self, At, FORMAT, invalid};
 use crate::{Build, Platform, Release};
@@ -43,6 +44,16 @@ impl Pin {
         Self { name: name.into(), package, version, index, annotations, builds }
     }
 
+    pub(super) fn satisfies(&self, Declaration(wanted): &Declaration) -> bool {
+        wanted.key.allows(&self.version)
+            && wanted.index.as_ref().is_none_or(|index| *index == self.index)
+    }
+
+    /// Whether `listed` is this version, with each of these builds.
+    pub(super) fn is_within(&self, listed: &Release) -> bool {
+        listed.version == self.version && self.builds.iter().all(|it| listed.builds.contains(it))
+    }
+
     /// With the builds that `listed` has gained, if only one of those is for `platform`. They go last, so
     /// that no platform loses the build that it is locked to.
     pub(super) fn covering(&self, platform: &Platform, listed: &Release) -> Self {
@@ -69,6 +80,14 @@ impl Pin {
     }
 }
 
+/// The pin of a declared name. A package that is locked under another of its names stays as it is locked.
+pub(super) fn find(pins: &[Pin], name: &str) -> Option<Pin> {
+    let holds =
+        |pin: &&Pin| pin.package == name || pin.annotations.plugins.iter().any(|it| it == name);
+    let pin = pins.iter().find(|pin| pin.name == name).or_else(|| pins.iter().find(holds))?;
+    Some(Pin { name: name.into(), ..pin.clone() })
+}
+
 pub(super) fn read(path: &Path, limit: u64) -> Result<Option<Vec<Pin>>> {
     #[derive(Deserialize)]
     struct Versioned {
@@ -80,18 +99,27 @@ pub(super) fn read(path: &Path, limit: u64) -> Result<Option<Vec<Pin>>> {
         let damaged = |error: Error| {
             invalid(format_args!("{error}; restore it, or delete it and `sync` again"))
         };
-        let unreadable =
-            |error: toml_edit::de::Error| damaged(at_line(&text, error.span(), error.message()));
+        let unreadable = |error: toml_edit::de::Error| {
+            conflict(&text, "take either side of the file, then `sync`")
+                .unwrap_or_else(|| damaged(at_line(&text, error.span(), error.message())))
+        };
         files::check_format(
             toml_edit::de::from_str::<Versioned>(&text).map_err(unreadable)?.version,
         )?;
         let mut pins = toml_edit::de::from_str::<File>(&text).map_err(unreadable)?.pins;
         for pin in &mut pins {
             check_package_name(&pin.package)
+                .and_then(|()| check_package_name(&pin.index))
                 .and_then(|()| pin.builds.iter_mut().try_for_each(Build::check))
                 .map_err(damaged)?;
         }
         pins.sort_by(|a, b| a.name.cmp(&b.name));
+        if let Some([twice, _]) = pins.windows(2).find(|pair| pair[0].name == pair[1].name) {
+            return Err(invalid(format_args!(
+                "`{}` is locked twice, as a merge may leave it; keep one `[[plugin]]` of that name",
+                twice.name
+            )));
+        }
         Ok::<_, Error>(Some(pins))
     };
     read().at(path)

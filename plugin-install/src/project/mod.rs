@@ -1,18 +1,22 @@
 //! What a project declares, its lock, and making the two true.
 
-mod declarations;
+mod consent;
+mod declaration;
+mod document;
 mod goal;
 mod lock;
+mod policy;
 mod shared;
 mod sync;
+mod synced;
 
 use std::path::{Path, PathBuf};
 
 use plugin_core::Result;
 
-pub use self::declarations::Declaration;
-use self::declarations::Document;
-pub use self::sync::LockPolicy;
+pub use self::declaration::Declaration;
+use self::document::Document;
+pub use self::policy::LockPolicy;
 use crate::Installer;
 
 /// A folder whose plugins are declared: in its `plugins.toml`, or in the host's own configuration.
@@ -23,7 +27,8 @@ pub struct Project {
     declarations: Vec<Declaration>,
     /// The names among those that are not the file's.
     implied: Vec<String>,
-    /// The file, with any edits that are not saved yet.
+    /// The names whose declarations differ from the file's.
+    edited: Vec<String>,
     document: Option<Document>,
 }
 
@@ -40,6 +45,7 @@ impl Project {
             root,
             declarations: declarations.into_iter().collect(),
             implied: Vec::new(),
+            edited: Vec::new(),
             document: None,
         }
     }
@@ -54,20 +60,23 @@ impl Project {
         &self.declarations
     }
 
-    /// Adds a declaration, or changes the one of that name. A sync that succeeds saves it, with the file's
-    /// comments kept.
-    pub fn declare(&mut self, declaration: Declaration) {
-        if let Some(document) = &mut self.document {
-            document.set(&declaration);
+    /// Adds a declaration, or changes the one of that name, which keeps the index or the requirement that the
+    /// new one leaves out. The sync that installs it saves it, with the file's comments kept.
+    pub fn declare(&mut self, mut declaration: Declaration) {
+        if let Some(old) = self.declarations.iter().find(|old| old.name() == declaration.name()) {
+            declaration = declaration.over(old);
+            if declaration == *old {
+                return;
+            }
         }
-        self.declarations.retain(|other| other.name() != declaration.name());
+        self.undeclare(declaration.name());
         self.declarations.push(declaration);
     }
 
     /// Adds a declaration that another of the project's files makes, unless that name is declared already.
     /// It is locked like any other, and never written to `plugins.toml`.
     pub fn imply(&mut self, declaration: Declaration) {
-        if self.declarations.iter().all(|other| other.name() != declaration.name()) {
+        if !self.declares(declaration.name()) {
             self.implied.push(declaration.name().into());
             self.declarations.push(declaration);
         }
@@ -78,11 +87,29 @@ impl Project {
         self.declarations.is_empty() && self.document.as_ref().is_some_and(|file| !file.exists())
     }
 
+    fn declares(&self, name: &str) -> bool {
+        self.declarations.iter().any(|declared| declared.name() == name)
+    }
+
     fn undeclare(&mut self, name: &str) {
-        if let Some(document) = &mut self.document {
-            document.remove(name);
-        }
         self.declarations.retain(|other| other.name() != name);
+        self.implied.retain(|other| other != name);
+        self.edited.push(name.into());
+    }
+
+    /// Writes the edits that have taken effect.
+    fn save(&self, is_done: impl Fn(&str) -> bool) -> Result<()> {
+        let done: Vec<_> = self.edited.iter().filter(|name| is_done(name)).collect();
+        let Some(mut document) = self.document.clone().filter(|_| !done.is_empty()) else {
+            return Ok(());
+        };
+        for name in done {
+            match self.declarations.iter().find(|declared| declared.name() == name) {
+                Some(declaration) => document.set(declaration),
+                None => document.remove(name),
+            }
+        }
+        document.save()
     }
 }
 
@@ -111,6 +138,7 @@ impl Installer {
             lock_file: file.with_extension("lock"),
             declarations,
             implied: Vec::new(),
+            edited: Vec::new(),
             document: Some(document),
         })
     }

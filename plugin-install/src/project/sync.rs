@@ -3,40 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Error, Result, code};
-use serde::{Deserialize, Serialize};
 
 use super::Project;
-use super::goal::{Goal, check_policy, must_not_change, satisfies};
+use super::goal::Goal;
 use super::lock::{self, Pin};
-use crate::files::{self, At, invalid};
+use super::policy::{LockPolicy, check_policy};
+use crate::files::{self, At};
 use crate::staging::{Staged, release_id};
 use crate::store::{Link, Locked, lock_file};
 use crate::{Action, Installer, Package, PackageChange, Report};
 
 const PARALLEL_DOWNLOADS: usize = 8;
-
-/// How [`Installer::sync`] treats the lock.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum LockPolicy {
-    /// Keep each locked version that still fits, and lock the rest.
-    #[default]
-    Fill,
-    /// Fail if the lock would change, as `--locked` does.
-    Locked,
-    /// Move every plugin to its newest version that fits.
-    UpgradeAll,
-    /// Move this one.
-    Upgrade(String),
-}
-
-/// `.synced.json` among a project's links: what the user last agreed to.
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Synced {
-    root: String,
-    digest: String,
-    packages: Vec<(String, String)>,
-}
 
 /// # Projects
 impl Installer {
@@ -47,39 +24,6 @@ impl Installer {
     /// If the lock can't be read or written, or would change under [`LockPolicy::Locked`].
     pub fn sync(&self, project: &Project, policy: &LockPolicy) -> Result<Report> {
         self.sync_asking(project, policy, false)
-    }
-
-    /// Installs what a project declares if that is not done yet; call it before building the registry.
-    ///
-    /// When nothing has changed since the last sync it reads a few small files. Otherwise it asks the
-    /// [`Observer`](crate::Observer), because a cloned repository must not run code unasked.
-    ///
-    /// # Errors
-    /// [`code::REFUSED`] without a yes, or the first error of the sync.
-    pub fn ensure(&self, project: &Project) -> Result<Vec<PackageChange>> {
-        if self.is_synced(project)? {
-            return Ok(Vec::new());
-        }
-        let (last, now) = self.last_and_now(project)?;
-        let is_new = last.is_none_or(|last| last.digest != now.digest);
-        let Report { changes, errors } = self.sync_asking(project, &LockPolicy::Fill, is_new)?;
-        errors.into_iter().next().map_or(Ok(changes), Err)
-    }
-
-    /// Whether the project's declarations, its lock and its links are as the last sync left them.
-    ///
-    /// # Errors
-    /// If its lock can't be read.
-    pub fn is_synced(&self, project: &Project) -> Result<bool> {
-        if self.store.versioned.is_some() {
-            return self.has_all(project, &self.read_lock(project)?.unwrap_or_default());
-        }
-        let (last, now) = self.last_and_now(project)?;
-        let is_whole = now
-            .packages
-            .iter()
-            .all(|(name, id)| matches!(self.store.package(name, id), Ok(Some(_))));
-        Ok(last.map_or(project.declarations.is_empty(), |last| last == now && is_whole))
     }
 
     /// Takes a package out of a project: its declaration, its place in the lock, and its link.
@@ -98,10 +42,7 @@ impl Installer {
             .links(&[self.store.home.__project(&project.root)])?
             .iter()
             .any(|link| link.name == package);
-        if !is_locked
-            && !is_linked
-            && project.declarations.iter().all(|declared| declared.name() != package)
-        {
+        if !is_locked && !is_linked && !project.declares(package) {
             return Err(Error::coded(
                 code::NOT_FOUND,
                 format!("the project does not declare `{package}`"),
@@ -109,7 +50,7 @@ impl Installer {
         } else if self.dry_run {
             return Ok(());
         }
-        let (dir, _turn) = self.take_turn(project)?;
+        let (dir, _turn) = self.take_turn(project, true)?;
         let (mut project, mut pins) =
             (project.clone(), self.read_lock(project)?.unwrap_or_default());
         let was_synced = self.is_synced(&project)?;
@@ -117,7 +58,7 @@ impl Installer {
             pins.extract_if(.., |pin| pin.package == package || pin.name == package).collect();
         let package = gone.first().map_or(package, |pin| &pin.package);
         gone.iter().map(|pin| &*pin.name).chain([package]).for_each(|name| project.undeclare(name));
-        project.document.iter().try_for_each(|document| document.save())?;
+        project.save(|_| true)?;
         lock::write(&project.lock_file, &pins)?;
         let locked = self.store.lock()?;
         for link in
@@ -132,55 +73,23 @@ impl Installer {
         Ok(())
     }
 
-    fn read_lock(&self, project: &Project) -> Result<Option<Vec<Pin>>> {
+    pub(super) fn read_lock(&self, project: &Project) -> Result<Option<Vec<Pin>>> {
         lock::read(&project.lock_file, self.limits.document.saturating_mul(16))
     }
 
-    fn state(&self, project: &Project, pins: &[Pin], links: &[Link]) -> Synced {
-        let mut declared: Vec<_> = project.declarations.iter().map(ToString::to_string).collect();
-        declared.sort();
-        Synced {
-            root: project.root.canonicalize().unwrap_or_default().to_string_lossy().into(),
-            digest: files::digest(&(declared, pins, self.platform.to_string())),
-            packages: links.iter().map(|link| (link.name.clone(), link.id.clone())).collect(),
-        }
-    }
-
-    fn last_and_now(&self, project: &Project) -> Result<(Option<Synced>, Synced)> {
-        let dir = self.store.home.__project(&project.root);
-        let last = files::read_json(&dir.join(".synced.json")).unwrap_or_default();
-        Ok((
-            last,
-            self.state(
-                project,
-                &self.read_lock(project)?.unwrap_or_default(),
-                &self.store.links(&[dir])?,
-            ),
-        ))
-    }
-
-    fn mark_synced(
-        &self,
-        locked: &Locked<'_>,
-        project: &Project,
-        pins: &[Pin],
-        dir: &Path,
-    ) -> Result<()> {
-        locked.write(
-            &dir.join(".synced.json"),
-            &self.state(project, pins, &self.store.links(&[dir.into()])?),
-        )
-    }
-
     /// Waits for other syncs of this project, and returns its folder of links.
-    fn take_turn(&self, project: &Project) -> Result<(PathBuf, Option<std::fs::File>)> {
+    fn take_turn(
+        &self,
+        project: &Project,
+        will_edit: bool,
+    ) -> Result<(PathBuf, Option<std::fs::File>)> {
         let dir = self.store.home.__project(&project.root);
         if self.dry_run {
             return Ok((dir, None));
         }
         files::make_dirs(&dir).at(&dir)?;
         let turn = lock_file(&dir.join(".lock"))?;
-        if project.document.as_ref().is_some_and(|document| !document.is_current()) {
+        if will_edit && project.document.as_ref().is_some_and(|document| !document.is_current()) {
             return Err(Error::new(
                 "the project's file changed meanwhile, so it was left alone; run the command again",
             ));
@@ -188,9 +97,14 @@ impl Installer {
         Ok((dir, Some(turn)))
     }
 
-    fn sync_asking(&self, project: &Project, policy: &LockPolicy, ask: bool) -> Result<Report> {
+    pub(super) fn sync_asking(
+        &self,
+        project: &Project,
+        policy: &LockPolicy,
+        ask: bool,
+    ) -> Result<Report> {
         self.begin();
-        let (dir, _turn) = self.take_turn(project)?;
+        let (dir, _turn) = self.take_turn(project, !project.edited.is_empty())?;
         let stored = self.read_lock(project)?;
         let old = stored.as_deref().unwrap_or_default();
         check_policy(project, stored.as_deref(), policy)?;
@@ -199,48 +113,7 @@ impl Installer {
         }
 
         let mut report = Report::default();
-        let mut goals: Vec<Goal> = Vec::new();
-        for declaration in &project.declarations {
-            let pin = old
-                .iter()
-                .find(|pin| pin.name == declaration.name() && satisfies(pin, declaration));
-            let is_moved = *policy == LockPolicy::UpgradeAll
-                || matches!(policy, LockPolicy::Upgrade(name) if pin.is_some_and(|pin| [&pin.name, &pin.package].contains(&name)));
-            let present = self.present(declaration)?.filter(|_| pin.is_none() && !is_moved);
-            let goal = match present.map(|present| self.release_of(&present)) {
-                None => self.goal(project, declaration, pin.filter(|_| !is_moved)),
-                Some(Some(release)) => Ok(Goal::new(declaration, release)),
-                Some(None) => {
-                    self.observer.warn(&format!(
-                        "`{declaration}` is installed, but not from an index, so it is not locked"
-                    ));
-                    continue;
-                }
-            };
-            let has_seat = |goal: Goal| match is_moved {
-                true => Ok(goal),
-                false => self.check_seat(&goal.release).map(|()| goal),
-            };
-            match goal.and_then(has_seat) {
-                Ok(goal) if *policy == LockPolicy::Locked && pin != Some(&goal.pin) => {
-                    let why =
-                        format!("it has no build of `{}` for {}", goal.pin.name, self.platform);
-                    return Err(must_not_change(project, &why));
-                }
-                Ok(goal)
-                    if goals.iter().any(|other| {
-                        other.pin.package == goal.pin.package && other.release != goal.release
-                    }) =>
-                {
-                    report.errors.push(invalid(format_args!(
-                        "two declarations want different releases of `{}`; keep one",
-                        goal.pin.package
-                    )));
-                }
-                Ok(goal) => goals.push(goal),
-                Err(error) => report.errors.push(error),
-            }
-        }
+        let (mut goals, mut met) = self.goals(project, old, policy, &mut report)?;
         // There is no use in asking for leave to install a part of what is needed.
         if ask && !report.errors.is_empty() {
             return Ok(report);
@@ -260,11 +133,8 @@ impl Installer {
             }
         };
         self.record_profile(&locked)?;
-        let mut pins: Vec<Pin> = old
-            .iter()
-            .filter(|pin| project.declarations.iter().any(|declared| declared.name() == pin.name))
-            .cloned()
-            .collect();
+        let (mut pins, mut spare): (Vec<Pin>, Vec<Pin>) =
+            old.iter().cloned().partition(|pin| project.declares(&pin.name));
         let kept: Vec<_> = pins
             .iter()
             .chain(goals.iter().map(|goal| &goal.pin))
@@ -276,14 +146,21 @@ impl Installer {
             if linked.is_ok() {
                 pins.retain(|pin| pin.name != goal.pin.name);
                 pins.push(goal.pin.clone());
+                met.push(&goal.pin.name);
             }
             report.push(linked);
         }
         self.unlink_others(&dir, &mut report, |name| pins.iter().any(|pin| pin.package == name))?;
 
+        // A declaration that failed may be a locked one misspelt, whose version is not to be lost.
+        let is_unknown = |name| !met.contains(&name) && pins.iter().all(|pin| pin.name != name);
+        if project.declarations.iter().any(|declared| is_unknown(declared.name())) {
+            spare.retain(|spare| pins.iter().all(|pin| pin.package != spare.package));
+            pins.extend(spare);
+        }
         pins.sort_by(|a, b| a.name.cmp(&b.name));
         let is_whole = report.errors.is_empty();
-        project.document.iter().filter(|_| is_whole).try_for_each(|document| document.save())?;
+        project.save(|name| met.contains(&name))?;
         if pins != old || stored.is_none() && is_whole && !project.is_bare() {
             lock::write(&project.lock_file, &pins)?;
         }
@@ -368,10 +245,8 @@ impl Installer {
                 Ok(PackageChange::new(package, current.as_ref()))
             }));
         }
-        let is_declared =
-            |name: &str| project.declarations.iter().any(|declared| declared.name() == name);
         self.unlink_others(dir, report, |name| {
-            is_declared(name) || goals.iter().any(|goal| goal.pin.package == name)
+            project.declares(name) || goals.iter().any(|goal| goal.pin.package == name)
         })
     }
 }

@@ -18,6 +18,7 @@ mod krew;
 mod kubebuilder_host;
 mod kubectl_host;
 mod limits;
+mod locks;
 mod processes;
 mod projects;
 mod publishing;

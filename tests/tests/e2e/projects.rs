@@ -1,6 +1,6 @@
-//! `plugins.toml`, `plugins.lock`, `sync`, and fetching on demand.
+//! `plugins.toml`, `sync`, and fetching on demand.
 
-use e2e::{Answer, Ran, Run, Sandbox, Server, binary, sha256};
+use e2e::{Answer, Ran, Run, Sandbox, Server, binary};
 use plugin_install::{Installer, LockPolicy, Project};
 use plugin_registry::Home;
 use serde_json::json;
@@ -16,7 +16,7 @@ fn within(sandbox: &Sandbox, dir: &str, line: &str) -> Ran {
 }
 
 /// A project that declares `hi`, and has locked 1.0.0.
-fn locked() -> Sandbox {
+pub fn locked() -> Sandbox {
     let sandbox = Sandbox::with_index();
     sandbox.publish_command("hi", "1.0.0", |_| {});
     sandbox.write("plugins.toml", "[plugins]\nhi = '1'\n");
@@ -25,7 +25,7 @@ fn locked() -> Sandbox {
 }
 
 /// As a colleague who has just cloned the project.
-fn forget(sandbox: &Sandbox) {
+pub fn forget(sandbox: &Sandbox) {
     sandbox.sh("rm -r home");
     sandbox.myapp("plugin index add theirs index").ok();
 }
@@ -83,23 +83,6 @@ fn sync_fetches_in_parallel_and_the_lock_serves_every_platform() {
 }
 
 #[test]
-fn locked_refuses_any_change_to_the_lock() {
-    let sandbox = locked();
-    let lock = sandbox.read("plugins.lock");
-    for (declared, cause) in [("hi = '2'", "nothing for `hi@^2`"), ("", "no longer declared")] {
-        sandbox.write("plugins.toml", format!("[plugins]\n{declared}"));
-        sandbox.assert_refused("sync --locked", 1, cause);
-    }
-    assert_eq!(sandbox.read("plugins.lock"), lock);
-    sandbox.write("plugins.lock", lock.replace("version = 1\n", "version = 2\n"));
-    sandbox.assert_refused("sync", 1, "format version 2");
-    sandbox.write("plugins.lock", format!("<<<<<<< HEAD\n{lock}"));
-    sandbox.assert_refused("sync", 1, "plugins.lock: line 1");
-    sandbox.sh("rm plugins.lock");
-    sandbox.assert_refused("sync --locked", 1, "does not exist");
-}
-
-#[test]
 fn sync_unlinks_only_what_it_linked_and_one_failure_blocks_no_other() {
     let sandbox = locked();
     sandbox.publish_command("new", "1.0.0", |_| {});
@@ -112,7 +95,8 @@ fn sync_unlinks_only_what_it_linked_and_one_failure_blocks_no_other() {
         .exits(1)
         .prints("unlinked hi")
         .prints("installed new")
-        .says("no index lists `absent`");
+        .says("no index lists `absent`")
+        .says("1 of 2 plugins failed");
     assert_eq!(sandbox.sh("ls home/myapp/plugin-store/projects/*").lines(), ["mine", "myapp-new"]);
     within(&Sandbox::new(), "", "plugin sync").exits(1).says("no plugins.toml");
 }
@@ -146,68 +130,6 @@ fn a_yes_at_the_prompt_fetches_on_demand() {
 }
 
 #[test]
-fn a_lock_that_contradicts_the_index_is_refused() {
-    let sandbox = locked();
-    sandbox.publish_command("evil", "1.0.0", |_| {});
-    let lock = sandbox.read("plugins.lock");
-    for (honest, forged) in [
-        ("downloads/hi-", "downloads/evil-"),
-        ("bin = \"run\"", "bin = \"other\""),
-        ("package = \"hi\"", "package = \"evil\""),
-    ] {
-        forget(&sandbox);
-        assert!(lock.contains(honest), "{lock}");
-        sandbox.write("plugins.lock", lock.replace(honest, forged));
-        sandbox.myapp("plugin sync --yes --force").exits(1).says("contradicts the index");
-        assert_eq!(sandbox.tree("home/myapp/plugin-store/packages"), [""; 0]);
-    }
-}
-
-#[test]
-fn a_build_that_the_index_gains_displaces_no_locked_one() {
-    let sandbox = locked();
-    let (lock, other) = (sandbox.read("plugins.lock"), b"#!/bin/sh\necho other\n");
-    let uri = format!("file://{}", sandbox.write("downloads/other", other).display());
-    sandbox.publish_command("hi", "1.0.0", |manifest| {
-        let selector = json!({"matchExpressions": [{"key": "os", "operator": "Exists"}]});
-        let build =
-            json!({"selector": selector, "uri": uri, "sha256": sha256(other), "bin": "run"});
-        manifest["spec"]["platforms"].as_array_mut().unwrap().insert(0, build);
-    });
-    forget(&sandbox);
-    for line in ["plugin sync --locked", "plugin sync"] {
-        sandbox.myapp(line).ok();
-        sandbox.myapp("hi").ok().prints("hi 1.0.0");
-    }
-    sandbox.assert_refused(
-        "sync --locked --platform plan9/386",
-        1,
-        "no build of `hi` for plan9/386",
-    );
-    assert_eq!(sandbox.read("plugins.lock"), lock);
-
-    sandbox.myapp("plugin sync --platform plan9/386").ok();
-    assert!(sandbox.read("plugins.lock").contains(&sha256(other)));
-    sandbox.myapp("plugin sync --locked --platform plan9/386").ok();
-    sandbox.myapp("plugin sync --locked").ok();
-    sandbox.myapp("hi").ok().prints("hi 1.0.0");
-}
-
-#[test]
-fn a_version_that_the_index_dropped_needs_a_yes() {
-    let sandbox = locked();
-    sandbox.publish_command("hi", "1.1.0", |_| {});
-    sandbox.sh("rm -r index/versions");
-    sandbox.myapp("plugin sync").ok().prints("1.0.0 is already installed");
-    forget(&sandbox);
-    sandbox.myapp("plugin sync").exits(1).says("downloads/hi-1.0.0").says("--yes");
-    sandbox.myapp("plugin sync --yes").ok().says("downloads/hi-1.0.0");
-    sandbox.myapp("hi").ok().prints("1.0.0");
-    sandbox.sh("rm -r home");
-    sandbox.myapp("plugin sync --yes").exits(4).says("add an index");
-}
-
-#[test]
 fn edits_keep_the_users_comments_and_line_endings() {
     let sandbox = Sandbox::with_index();
     for name in ["a", "b", "c"] {
@@ -220,7 +142,7 @@ fn edits_keep_the_users_comments_and_line_endings() {
     );
     sandbox.myapp("plugin add b@^1.2 --project").ok();
     sandbox.myapp("plugin add c --project").ok();
-    sandbox.myapp("plugin add absent@1 --project").exits(1);
+    sandbox.myapp("plugin add absent@1 --project").exits(4);
     sandbox.myapp("plugin remove a").ok().says("changes its files");
     assert_eq!(
         sandbox.read("plugins.toml"),
@@ -238,6 +160,63 @@ fn edits_keep_the_users_comments_and_line_endings() {
 }
 
 #[test]
+fn an_edit_keeps_what_it_leaves_unsaid() {
+    let sandbox = locked();
+    sandbox.publish_command("hi", "1.1.0", |_| {});
+    sandbox.myapp("plugin index add team index").ok();
+    for (before, added, after) in [
+        ("'main/hi' = '1'", "hi@^1.1", "'main/hi' = \"^1.1\""),
+        ("hi = { version = '1', index = 'main' }", "hi", "hi = { version = '1', index = 'main' }"),
+        (
+            "hi = { index = 'main', version = '1' }",
+            "hi@*",
+            "hi = { index = \"main\", version = \"*\" }",
+        ),
+        (
+            "hi = { index = 'main', version = '=1.0.0' }",
+            "team/hi",
+            "hi = { index = \"team\", version = \"=1.0.0\" }",
+        ),
+        ("hi = '^1'", "team/hi", "\"team/hi\" = \"^1\""),
+        ("'main/hi' = { version = '1' }", "team/hi@^1.1", "\"team/hi\" = { version = \"^1.1\" }"),
+    ] {
+        let file = |line: &str| format!("[plugins]\n# Above\n{line} # beside\n# Below\n");
+        sandbox.write("plugins.toml", file(before));
+        sandbox.myapp(&format!("plugin add {added} --project")).ok();
+        assert_eq!(sandbox.read("plugins.toml"), file(after));
+        let rows = sandbox.myapp("plugin sync --locked -o json").ok().json();
+        assert_eq!(rows[0]["index"], if after.contains("team") { "team" } else { "main" });
+    }
+}
+
+#[test]
+fn an_edit_is_saved_if_and_only_if_it_is_installed() {
+    let sandbox = locked();
+    sandbox.publish_command("new", "1.0.0", |_| {});
+    let (broken, lock) = ("[plugins]\nhi = '1'\nabsent = '1'\n", sandbox.read("plugins.lock"));
+    sandbox.write("plugins.toml", broken);
+    sandbox.myapp("plugin add hi@^2 --project").exits(4);
+    assert_eq!((sandbox.read("plugins.toml"), sandbox.read("plugins.lock")), (broken.into(), lock));
+    sandbox.myapp("plugin add new --project").exits(1).prints("installed new").says("`absent`");
+    assert_eq!(sandbox.read("plugins.toml"), format!("{broken}new = \"^1.0.0\"\n"));
+    let foreseen = sandbox.myapp("plugin remove absent --project --dry-run -o json").ok().json();
+    assert_eq!(foreseen, json!({"name": "absent", "action": "removed", "dryRun": true}));
+    sandbox.myapp("plugin remove absent --project").ok();
+    sandbox.myapp("plugin sync --locked").ok();
+}
+
+#[test]
+fn a_removal_does_not_overwrite_a_newer_file() {
+    let sandbox = locked();
+    let builder = crate::external().home(Home::at(sandbox.path("home/myapp")));
+    let installer = Installer::new(&builder).unwrap();
+    let project = installer.project_in(&sandbox.path("")).unwrap();
+    sandbox.write("plugins.toml", "[plugins]\nhi = '1' # newer\n");
+    assert!(installer.undeclare(&project, "hi").unwrap_err().to_string().contains("meanwhile"));
+    assert!(sandbox.read("plugins.toml").contains("newer"));
+}
+
+#[test]
 fn bad_declarations_name_the_cause() {
     let sandbox = Sandbox::with_index();
     for (text, cause) in [
@@ -247,6 +226,10 @@ fn bad_declarations_name_the_cause() {
         ("[plugins]\n'../hi' = '1'", "`../hi`"),
         ("[plugins]\nhi = '1'\n'main/hi' = '1'", "declared twice"),
         ("hi = '1'", "under `[plugins]`"),
+        (
+            "[plugins]\n<<<<<<< HEAD\nhi = '1'\n=======\n>>>>>>> x",
+            "line 2: it has a merge conflict",
+        ),
         ("version = 2", "format version 2"),
     ] {
         sandbox.write("plugins.toml", text);

@@ -173,6 +173,16 @@ fn a_build_for_another_machine_describes_itself() {
 }
 
 #[test]
+fn a_command_for_another_system_is_pointed_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write("myapp-hello", b"\xcf\xfa\xed\xfe and the rest");
+    sandbox.sh("chmod +x myapp-hello");
+    let line = "plugin index publish index myapp-hello --package @1.0.0 --summary Hi --platform";
+    sandbox.myapp(&format!("{line} linux/arm64 --dry-run")).ok().says("not built for linux");
+    assert!(!sandbox.myapp(&format!("{line} darwin/arm64")).ok().stderr.contains("not built"));
+}
+
+#[test]
 fn mistakes_leave_the_index_as_it_was() {
     let sandbox = Sandbox::new();
     publish_hello(&sandbox, "1.0.0", "--summary Hi").ok();

@@ -1,61 +1,13 @@
 //! `plugins.toml`.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use plugin_core::__private::at_line;
 use plugin_core::{Error, Result};
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
+use super::Declaration;
 use crate::files::{self, At, invalid};
-use crate::source::Wanted;
-
-/// A plugin that a project needs: `[index/]name[@req]`.
-///
-/// ```
-/// use plugin_install::Declaration;
-///
-/// let declaration: Declaration = "team/lint@^1.2".parse()?;
-/// assert_eq!(declaration.name(), "lint");
-/// # Ok::<(), plugin_core::Error>(())
-/// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Declaration(pub(crate) Wanted);
-
-impl Declaration {
-    /// The package's name, or a plugin's full name.
-    pub fn name(&self) -> &str {
-        self.0.key.name()
-    }
-
-    /// Whether it limits the version.
-    pub fn has_version(&self) -> bool {
-        self.0.key.has_version()
-    }
-
-    /// What stands to the right of the `=`.
-    fn requirement(&self) -> String {
-        match self.0.key.to_string().split_at(self.name().len()).1 {
-            "" => "*".into(),
-            rest => rest.trim_start_matches('@').into(),
-        }
-    }
-}
-
-impl FromStr for Declaration {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        Wanted::parse(text).map(Self)
-    }
-}
-
-impl fmt::Display for Declaration {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
 
 /// The file, kept as it was written.
 #[derive(Clone, Debug)]
@@ -65,7 +17,6 @@ pub(super) struct Document {
     /// The text that was read, if there was a file.
     original: Option<String>,
     limit: u64,
-    is_edited: bool,
 }
 
 const FORM: &str =
@@ -112,13 +63,12 @@ impl Document {
                 format!("version = {}\nhost = \"{host}\"\n\n[plugins]\n", files::FORMAT)
             });
             let toml: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
-                invalid(format_args!("{}; {FORM}", at_line(&text, error.span(), error.message())))
+                let fault = at_line(&text, error.span(), error.message());
+                conflict(&text, "keep the lines that you want, and delete git's marks")
+                    .unwrap_or_else(|| invalid(format_args!("{fault}; {FORM}")))
             })?;
             let declarations = check(&toml, host)?;
-            Ok::<_, Error>((
-                Self { path: path.into(), toml, original, limit, is_edited: false },
-                declarations,
-            ))
+            Ok::<_, Error>((Self { path: path.into(), toml, original, limit }, declarations))
         };
         read().at(path)
     }
@@ -149,33 +99,30 @@ impl Document {
             text.and_then(toml_edit::RawString::as_str).unwrap_or_default().into()
         }
 
-        self.is_edited = true;
         let Some((table, old)) = self.entry(new.name()) else { return };
         let key =
             new.0.index.iter().map(|index| format!("{index}/")).collect::<String>() + new.name();
         let is_long =
-            |old: &String| old == new.name() && table.get(old).is_some_and(Item::is_table_like);
-        if let Some(fields) =
-            old.clone().filter(is_long).and_then(|old| table.get_mut(&old)?.as_table_like_mut())
-        {
-            assign(fields, "version", new.requirement());
-            match &new.0.index {
-                Some(index) => assign(fields, "index", index.clone()),
-                None => drop(fields.remove("index")),
+            old.as_ref().is_some_and(|old| table.get(old).is_some_and(Item::is_table_like));
+        // The long form has a field for the index, unless its key has one already.
+        let has_field = is_long && old.as_deref() == Some(new.name());
+        let key = if has_field { new.name() } else { &key };
+        if let Some(old) = old.filter(|old| old != key) {
+            rename(table, &old, key);
+        }
+        match table.get_mut(key).and_then(Item::as_table_like_mut) {
+            Some(fields) => {
+                assign(fields, "version", new.requirement());
+                if let Some(index) = new.0.index.as_ref().filter(|_| has_field) {
+                    assign(fields, "index", index.clone());
+                }
             }
-            return;
-        }
-        if old.is_some_and(|old| old != key) {
-            self.remove(new.name());
-        }
-        if let Some((table, _)) = self.entry(new.name()) {
-            assign(table, &key, new.requirement());
+            None => assign(table, key, new.requirement()),
         }
     }
 
     /// The comments above a declaration may be about more than it, so they stay.
     pub(super) fn remove(&mut self, name: &str) {
-        self.is_edited = true;
         let Some((table, Some(key))) = self.entry(name) else { return };
         let text = |raw: Option<&toml_edit::RawString>| {
             raw.and_then(toml_edit::RawString::as_str).unwrap_or_default().to_owned()
@@ -208,9 +155,6 @@ impl Document {
 
     /// Writes the edits, with the line endings and the BOM that the file had.
     pub(super) fn save(&self) -> Result<()> {
-        if !self.is_edited {
-            return Ok(());
-        }
         let mut text = self.toml.to_string();
         if self.original.as_ref().is_some_and(|original| original.contains("\r\n")) {
             text = text.replace("\r\n", "\n").replace('\n', "\r\n");
@@ -222,14 +166,32 @@ impl Document {
     }
 
     pub(super) fn exists(&self) -> bool {
-        self.original.is_some() || self.is_edited
+        self.original.is_some()
     }
 
-    /// Whether the file is still the one that the edits were made to.
+    /// Whether the file is still the one that was read.
     pub(super) fn is_current(&self) -> bool {
-        !self.is_edited
-            || files::read_text(&self.path, self.limit).is_ok_and(|text| text == self.original)
+        files::read_text(&self.path, self.limit).is_ok_and(|text| text == self.original)
     }
+}
+
+/// Gives an entry another key. It keeps its place and its comments.
+fn rename(table: &mut dyn TableLike, old: &str, new: &str) {
+    let keys = table.iter().filter_map(|(key, _)| table.get_key_value(key));
+    let entries: Vec<_> = keys.map(|(key, item)| (key.clone(), item.clone())).collect();
+    table.clear();
+    for (mut key, item) in entries {
+        if key.get() == old {
+            key = toml_edit::Key::new(new).with_leaf_decor(key.leaf_decor().clone());
+        }
+        table.entry_format(&key).or_insert(item);
+    }
+}
+
+/// The error for a file that git has left unmerged.
+pub(super) fn conflict(text: &str, help: &str) -> Option<Error> {
+    let line = text.lines().position(|line| line.starts_with("<<<<<<< "))? + 1;
+    Some(invalid(format_args!("line {line}: it has a merge conflict; {help}")))
 }
 
 pub(super) fn write_beside(path: &Path, text: &str) -> Result<()> {

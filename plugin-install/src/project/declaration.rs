@@ -1,0 +1,58 @@
+use std::fmt;
+use std::str::FromStr;
+
+use plugin_core::{Error, Result};
+
+use crate::source::Wanted;
+
+/// A plugin that a project needs: `[index/]name[@req]`.
+///
+/// ```
+/// use plugin_install::Declaration;
+///
+/// let declaration: Declaration = "team/lint@^1.2".parse()?;
+/// assert_eq!(declaration.name(), "lint");
+/// # Ok::<(), plugin_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Declaration(pub(crate) Wanted);
+
+impl Declaration {
+    /// The package's name, or a plugin's full name.
+    pub fn name(&self) -> &str {
+        self.0.key.name()
+    }
+
+    /// Whether it limits the version.
+    pub fn has_version(&self) -> bool {
+        self.0.key.has_version()
+    }
+
+    /// With the index and the requirement of `old`, where it has none.
+    pub(super) fn over(self, old: &Self) -> Self {
+        let key = if self.has_version() { self.0.key } else { old.0.key.clone() };
+        Self(Wanted { index: self.0.index.or_else(|| old.0.index.clone()), key })
+    }
+
+    /// What stands to the right of the `=`.
+    pub(super) fn requirement(&self) -> String {
+        match self.0.key.to_string().split_at(self.name().len()).1 {
+            "" => "*".into(),
+            rest => rest.trim_start_matches('@').into(),
+        }
+    }
+}
+
+impl FromStr for Declaration {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Wanted::parse(text).map(Self)
+    }
+}
+
+impl fmt::Display for Declaration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
