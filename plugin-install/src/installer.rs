@@ -208,11 +208,10 @@ impl Installer {
             (Some(release), _) => Ok(release),
             (None, Some(newest)) => check(newest).map(|()| *newest),
             (None, None) => {
-                let versions = releases
-                    .iter()
-                    .map(|release| release.version.to_string())
-                    .collect::<Vec<_>>()
-                    .join(", ");
+                let mut versions: Vec<_> = releases.iter().map(|it| &it.version).collect();
+                versions.sort();
+                let versions =
+                    versions.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
                 Err(Error::coded(
                     code::NOT_FOUND,
                     format!("no version fits `{key}`; the index has {versions}"),

@@ -175,25 +175,12 @@ fn declare(session: &Session<'_>, installer: &Installer, source: &PackageSource)
     let refusal = || {
         Failure::usage("a project declares names from an index, so that others can fetch them too")
     };
-    let mut declaration = source.declaration().ok_or_else(refusal)?;
-    let mut project = match project(session, installer)? {
-        Some(_) if session.target.plugins.install.project.is_some() => {
-            return Err(Failure::new(
-                Exit::Failed,
-                "this project's plugins are declared in its own configuration",
-            )
-            .help("add it there, then `sync`"));
-        }
+    let declaration = source.declaration().ok_or_else(refusal)?;
+    let project = match project(session, installer)? {
         Some(project) => project,
         None => installer.project_in(&env::current_dir().map_err(plugin_core::Error::from)?)?,
     };
-    let is_declared = project.declarations().iter().any(|old| old.name() == declaration.name());
-    if !declaration.has_version() && !is_declared {
-        let release = installer.select(&declaration.to_string())?;
-        declaration = format!("{declaration}@^{}", release.version()).parse()?;
-    }
-    project.declare(declaration);
-    let report = installer.sync(&project, &LockPolicy::Fill)?;
+    let report = installer.declare(&project, &declaration)?;
     // What the project had already is no success of this command's.
     let is_idle = report.changes().iter().all(|change| change.action() == Action::Unchanged);
     show_all(session, &report).map_err(|mut failure| {

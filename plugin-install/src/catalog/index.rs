@@ -11,7 +11,7 @@ use crate::parallel;
 pub struct Index {
     pub(super) name: String,
     pub(super) source: String,
-    pub(super) is_git: bool,
+    pub(crate) is_git: bool,
     /// `None` until a git index is first fetched.
     pub(super) folder: Option<PathBuf>,
     pub(super) limits: crate::Limits,

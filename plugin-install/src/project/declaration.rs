@@ -23,15 +23,14 @@ impl Declaration {
         self.0.key.name()
     }
 
-    /// Whether it limits the version.
-    pub fn has_version(&self) -> bool {
-        self.0.key.has_version()
-    }
-
-    /// With the index and the requirement of `old`, where it has none.
-    pub(super) fn over(self, old: &Self) -> Self {
-        let key = if self.has_version() { self.0.key } else { old.0.key.clone() };
-        Self(Wanted { index: self.0.index.or_else(|| old.0.index.clone()), key })
+    /// `old`, with the index and the requirement that this one has.
+    pub(super) fn over(&self, old: &Self) -> Result<Self> {
+        let own = self.0.key.to_string();
+        let key = match &own[self.name().len()..] {
+            "" => old.0.key.clone(),
+            requirement => format!("{}{requirement}", old.name()).parse()?,
+        };
+        Ok(Self(Wanted { index: self.0.index.clone().or_else(|| old.0.index.clone()), key }))
     }
 
     /// What stands to the right of the `=`.

@@ -1,10 +1,11 @@
 //! `plugins.toml`.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use plugin_core::__private::at_line;
 use plugin_core::{Error, Result};
-use toml_edit::{DocumentMut, Item, TableLike, Value};
+use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use super::Declaration;
 use crate::files::{self, At, invalid};
@@ -43,6 +44,9 @@ fn declaration(name: &str, item: &Item) -> Result<Declaration> {
             (requirement, table.get("index").map(|item| text(item, "index")).transpose()?)
         }
     };
+    if index.is_some() && name.split_once('/').is_some_and(|(first, _)| !first.contains('.')) {
+        return Err(invalid("it has an index in its name, and another in `index`; keep one"));
+    }
     let index = index.map(|index| index + "/").unwrap_or_default();
     let bare = requirement.strip_prefix('v').unwrap_or(&requirement);
     let version = match bare {
@@ -73,18 +77,15 @@ impl Document {
         read().at(path)
     }
 
-    /// The table, and the key in it that declares `name`.
-    fn entry(&mut self, name: &str) -> Option<(&mut dyn TableLike, Option<String>)> {
-        let table =
-            self.toml.entry("plugins").or_insert_with(toml_edit::table).as_table_like_mut()?;
-        let declares = |(key, item): &(&str, &Item)| {
-            declaration(key, item).is_ok_and(|old| old.name() == name)
-        };
-        let key = table.iter().find(declares).map(|(key, _)| key.to_owned());
-        Some((table, key))
+    /// The key under `plugins` that declares `name`.
+    fn key_of(&self, name: &str) -> Option<String> {
+        let mut entries = self.toml.get("plugins")?.as_table_like()?.iter();
+        let found =
+            entries.find(|(key, item)| declaration(key, item).is_ok_and(|old| old.name() == name));
+        found.map(|(key, _)| key.into())
     }
 
-    pub(super) fn set(&mut self, new: &Declaration) {
+    pub(super) fn set(&mut self, new: &Declaration) -> Result<()> {
         fn assign(table: &mut dyn TableLike, key: &str, text: String) {
             match table.get_mut(key).and_then(Item::as_value_mut) {
                 Some(old) => {
@@ -99,7 +100,19 @@ impl Document {
             text.and_then(toml_edit::RawString::as_str).unwrap_or_default().into()
         }
 
-        let Some((table, old)) = self.entry(new.name()) else { return };
+        let is_new = self.key_of(new.name()).is_none();
+        let has_no_header = |table: &Table| table.is_implicit() && !table.is_dotted();
+        if is_new
+            && self.toml.get("plugins").is_none_or(|it| it.as_table().is_some_and(has_no_header))
+        {
+            // At the very end, it parts no comment from what that is about.
+            let text = self.toml.to_string();
+            let gap = if text.trim().is_empty() { "" } else { "\n\n" };
+            self.toml =
+                format!("{}{gap}[plugins]\n", text.trim_end()).parse().map_err(Error::wrap)?;
+        }
+        let old = self.key_of(new.name());
+        let Some(table) = self.toml["plugins"].as_table_like_mut() else { return Ok(()) };
         let key =
             new.0.index.iter().map(|index| format!("{index}/")).collect::<String>() + new.name();
         let is_long =
@@ -119,38 +132,26 @@ impl Document {
             }
             None => assign(table, key, new.requirement()),
         }
+        Ok(())
     }
 
-    /// The comments above a declaration may be about more than it, so they stay.
-    pub(super) fn remove(&mut self, name: &str) {
-        let Some((table, Some(key))) = self.entry(name) else { return };
-        let text = |raw: Option<&toml_edit::RawString>| {
-            raw.and_then(toml_edit::RawString::as_str).unwrap_or_default().to_owned()
-        };
-        let header = table.get(&key).and_then(Item::as_table).map(|own| text(own.decor().prefix()));
-        let above = header
-            .unwrap_or_else(|| text(table.key(&key).and_then(|key| key.leaf_decor().prefix())));
-        let next = table
-            .iter()
-            .skip_while(|(other, _)| *other != key)
-            .skip(1)
-            .find(|(_, item)| item.is_value())
-            .map(|(next, _)| next.to_owned());
-        table.remove(&key);
-        if !above.contains('#') {
-            return;
+    /// Takes out a declaration's own lines. The comments above it may be about more than it, so they stay.
+    pub(super) fn remove(&mut self, name: &str) -> Result<()> {
+        let Some(key) = self.key_of(name) else { return Ok(()) };
+        if let Some(table) = self.toml["plugins"].as_inline_table_mut() {
+            table.remove(&key);
+            return Ok(());
         }
-        let above = above.trim_end_matches([' ', '\t']);
-        match next.and_then(|next| table.key_mut(&next)) {
-            Some(mut next) => {
-                let prefix = format!("{above}{}", text(next.leaf_decor().prefix()));
-                next.leaf_decor_mut().set_prefix(prefix);
-            }
-            None => {
-                let trailing = format!("{above}{}", text(Some(self.toml.trailing())));
-                self.toml.set_trailing(trailing);
-            }
-        }
+        let spanned = toml_edit::Document::parse(self.toml.to_string()).map_err(Error::wrap)?;
+        let own = spanned["plugins"].as_table().map(|table| spans(table, &key)).unwrap_or_default();
+        let mut end = 0;
+        let kept = spanned.raw().split_inclusive('\n').filter(|line| {
+            let start = end;
+            end += line.len();
+            own.iter().all(|span| span.end <= start || end <= span.start)
+        });
+        self.toml = kept.collect::<String>().parse().map_err(Error::wrap)?;
+        Ok(())
     }
 
     /// Writes the edits, with the line endings and the BOM that the file had.
@@ -173,6 +174,15 @@ impl Document {
     pub(super) fn is_current(&self) -> bool {
         files::read_text(&self.path, self.limit).is_ok_and(|text| text == self.original)
     }
+}
+
+/// Where an entry's keys and values are in the text.
+fn spans(table: &Table, key: &str) -> Vec<Range<usize>> {
+    let within = match &table[key] {
+        Item::Table(fields) => fields.iter().flat_map(|(field, _)| spans(fields, field)).collect(),
+        value => Vec::from_iter(value.span()),
+    };
+    table.key(key).and_then(toml_edit::Key::span).into_iter().chain(within).collect()
 }
 
 /// Gives an entry another key. It keeps its place and its comments.

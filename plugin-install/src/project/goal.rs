@@ -1,5 +1,7 @@
 //! From declarations and their lock entries to releases.
 
+use std::path::PathBuf;
+
 use plugin_core::{Error, Result, code};
 
 use super::lock::{self, Pin};
@@ -78,18 +80,32 @@ impl Installer {
         Ok((goals, met))
     }
 
-    /// The user's index that `pin` came from. Each user names their own, so one by another name counts if it
-    /// lists the very builds.
+    /// The user's index that `pin` came from. Each user names their own, so the lock's name for it counts for
+    /// less than listing the very builds, or having supplied one to the store.
     fn index_of(&self, pin: &Pin) -> Result<Option<Index>> {
-        let all = self.indexes().list()?;
-        let lists_it = |index: &&Index| {
+        let is_named = |index: &Index| index.name() == pin.index;
+        let lists_it = |index: &Index| {
             index.releases(&pin.package).0.iter().any(|release| pin.is_within(release))
         };
-        let named = all.iter().find(|index| index.name() == pin.index);
-        if let Some(index) = named.or_else(|| all.iter().find(lists_it)) {
-            return Ok(Some(index.clone()));
+        let supplied_it = |index: &Index| {
+            let release = pin.release(index.name(), PathBuf::new());
+            let stored = release.build_for(&self.platform).and_then(|it| self.stored(&release, it));
+            matches!(stored, Ok(Some(_)))
+        };
+        let best = |mut all: Vec<Index>| {
+            all.sort_by_key(|index| !is_named(index));
+            let named = all.iter().find(|index| is_named(index) && lists_it(index));
+            let supplier = || all.iter().find(|index| supplied_it(index));
+            named.or_else(supplier).or_else(|| all.iter().find(|index| lists_it(index))).cloned()
+        };
+        // A copy may be old. As few as will do are fetched again.
+        let indexes = self.indexes();
+        for is_due in [&(|_: &Index| false) as &dyn Fn(&Index) -> bool, &is_named, &|_| true] {
+            if let Some(index) = best(indexes.refresh(is_due)?) {
+                return Ok(Some(index));
+            }
         }
-        Ok(self.indexes().refresh(|_| true)?.iter().find(lists_it).cloned())
+        Ok(indexes.list()?.into_iter().find(is_named))
     }
 
     /// The newest release that fits. It comes from the index of the `earlier` one, or else a package of the same
@@ -115,6 +131,14 @@ impl Installer {
             ),
             _ => error,
         })?;
+        if goal.release.version == earlier.version && !earlier.is_within(&goal.release) {
+            self.observer.warn(&format!(
+                "the index `{}` has other files for `{}` {} than the lock had",
+                index.name(),
+                earlier.name,
+                earlier.version
+            ));
+        }
         goal.pin.index.clone_from(&earlier.index);
         Ok(goal)
     }
@@ -156,7 +180,7 @@ impl Installer {
             },
             (Err(error), Some(index))
                 if error.code() == Some(code::NOT_FOUND)
-                    && index.name() == pin.index
+                    && declaration.0.index.as_ref().is_none_or(|name| name == index.name())
                     && (pin.name == pin.package || pin.name.contains('/')) =>
             {
                 pin.release(index.name(), index.source().into())
@@ -165,6 +189,14 @@ impl Installer {
             (Err(error), _) => return Err(error),
         };
         let is_new = self.stored(&release, release.build_for(&self.platform)?)?.is_none();
+        if let Some(index) = own.as_ref().filter(|index| is_new && self.offline && index.is_git) {
+            return Err(Error::new(format!(
+                "your copy of the index `{}` does not list `{}` {}, and may be old; run this without --offline",
+                index.name(),
+                pin.name,
+                pin.version
+            )));
+        }
         let doubt = is_new.then_some(if own.is_some() { Doubt::Unlisted } else { Doubt::Stranger });
         Ok(Goal { pin: pin.clone(), release, doubt })
     }

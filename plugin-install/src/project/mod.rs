@@ -3,6 +3,7 @@
 mod consent;
 mod declaration;
 mod document;
+mod edits;
 mod goal;
 mod lock;
 mod policy;
@@ -60,19 +61,6 @@ impl Project {
         &self.declarations
     }
 
-    /// Adds a declaration, or changes the one of that name, which keeps the index or the requirement that the
-    /// new one leaves out. The sync that installs it saves it, with the file's comments kept.
-    pub fn declare(&mut self, mut declaration: Declaration) {
-        if let Some(old) = self.declarations.iter().find(|old| old.name() == declaration.name()) {
-            declaration = declaration.over(old);
-            if declaration == *old {
-                return;
-            }
-        }
-        self.undeclare(declaration.name());
-        self.declarations.push(declaration);
-    }
-
     /// Adds a declaration that another of the project's files makes, unless that name is declared already.
     /// It is locked like any other, and never written to `plugins.toml`.
     pub fn imply(&mut self, declaration: Declaration) {
@@ -91,7 +79,8 @@ impl Project {
         self.declarations.iter().any(|declared| declared.name() == name)
     }
 
-    fn undeclare(&mut self, name: &str) {
+    /// Drops a declaration, and notes that the file is to follow.
+    fn forget(&mut self, name: &str) {
         self.declarations.retain(|other| other.name() != name);
         self.implied.retain(|other| other != name);
         self.edited.push(name.into());
@@ -105,8 +94,8 @@ impl Project {
         };
         for name in done {
             match self.declarations.iter().find(|declared| declared.name() == name) {
-                Some(declaration) => document.set(declaration),
-                None => document.remove(name),
+                Some(declaration) => document.set(declaration)?,
+                None => document.remove(name)?,
             }
         }
         document.save()

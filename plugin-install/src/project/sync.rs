@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use plugin_core::{Error, Result, code};
+use plugin_core::{Error, Result};
 
 use super::Project;
 use super::goal::Goal;
@@ -26,59 +26,12 @@ impl Installer {
         self.sync_asking(project, policy, false)
     }
 
-    /// Takes a package out of a project: its declaration, its place in the lock, and its link.
-    ///
-    /// # Errors
-    /// If the project does not have it, or its declarations are the host's own.
-    pub fn undeclare(&self, project: &Project, package: &str) -> Result<()> {
-        if project.document.is_none() || project.implied.iter().any(|name| name == package) {
-            return Err(Error::new(format!(
-                "`{package}` is declared in the project's configuration; take it out there, then `sync`"
-            )));
-        }
-        let is_locked = self.read_lock(project)?.iter().flatten().any(|pin| pin.package == package);
-        let is_linked = self
-            .store
-            .links(&[self.store.home.__project(&project.root)])?
-            .iter()
-            .any(|link| link.name == package);
-        if !is_locked && !is_linked && !project.declares(package) {
-            return Err(Error::coded(
-                code::NOT_FOUND,
-                format!("the project does not declare `{package}`"),
-            ));
-        } else if self.dry_run {
-            return Ok(());
-        }
-        let (dir, _turn) = self.take_turn(project, true)?;
-        let (mut project, mut pins) =
-            (project.clone(), self.read_lock(project)?.unwrap_or_default());
-        let was_synced = self.is_synced(&project)?;
-        let gone: Vec<_> =
-            pins.extract_if(.., |pin| pin.package == package || pin.name == package).collect();
-        let package = gone.first().map_or(package, |pin| &pin.package);
-        gone.iter().map(|pin| &*pin.name).chain([package]).for_each(|name| project.undeclare(name));
-        project.save(|_| true)?;
-        lock::write(&project.lock_file, &pins)?;
-        let locked = self.store.lock()?;
-        for link in
-            self.store.links(std::slice::from_ref(&dir))?.iter().filter(|link| link.name == package)
-        {
-            files::remove(&link.path).at(&link.path)?;
-        }
-        if was_synced {
-            self.mark_synced(&locked, &project, &pins, &dir)?;
-        }
-        self.tidy(&locked);
-        Ok(())
-    }
-
     pub(super) fn read_lock(&self, project: &Project) -> Result<Option<Vec<Pin>>> {
         lock::read(&project.lock_file, self.limits.document.saturating_mul(16))
     }
 
     /// Waits for other syncs of this project, and returns its folder of links.
-    fn take_turn(
+    pub(super) fn take_turn(
         &self,
         project: &Project,
         will_edit: bool,

@@ -152,3 +152,63 @@ fn a_misspelt_or_respelt_name_keeps_its_version() {
     sync("").ok();
     assert!(!sandbox.read("plugins.lock").contains("disk"));
 }
+
+#[test]
+fn an_index_with_the_builds_comes_before_one_with_the_name() {
+    let sandbox = locked();
+    sandbox.publish_command("hi", "1.1.0", |_| {});
+    sandbox.myapp("plugin upgrade --project").ok();
+    let lock = sandbox.read("plugins.lock").replace("\"main\"", "\"default\"");
+    sandbox.write("plugins.lock", &lock);
+    forget(&sandbox);
+    add_a_namesake(&sandbox);
+    sandbox.myapp("plugin upgrade --project").ok().prints("hi 1.1.0");
+    assert_eq!(sandbox.read("plugins.lock"), lock);
+
+    // Once 1.1.0 is withdrawn, the store still knows where it came from.
+    sandbox.sh("rm index/versions/hi/v1.1.0.yaml; mv index/versions/hi/* index/plugins/hi.yaml");
+    sandbox.myapp("plugin sync --locked").ok().prints("1.1.0 is already installed");
+    sandbox.myapp("plugin upgrade --project").ok().prints("hi 1.0.0");
+    sandbox.publish("hi", "1.0.0", b"#!/bin/sh\n", |_| {});
+    sandbox.myapp("plugin upgrade --project").ok().says("other files for `hi` 1.0.0");
+}
+
+#[test]
+fn a_package_is_one_declaration_under_any_of_its_names() {
+    let sandbox = Sandbox::with_index();
+    publish_store(&sandbox, "1.0.0", "1.0.0");
+    sandbox.write("plugins.toml", "[plugins]\ndisk = '1'\n");
+    sandbox.myapp("plugin sync").ok();
+    publish_store(&sandbox, "1.1.0", "1.0.0");
+    sandbox.myapp("plugin add example.io/disk --project").ok().prints("1.0.0 is already");
+    sandbox.myapp("plugin add example.io/disk@^1.1 --project").ok().prints("disk 1.1.0");
+    assert_eq!(sandbox.read("plugins.toml"), "[plugins]\ndisk = \"^1.1\"\n");
+    sandbox.myapp("plugin add disk@^7 --project").exits(4).says("has 1.0.0, 1.1.0");
+
+    sandbox.write("plugins.toml", "[plugins]\ndisk = '1'\n'example.io/disk' = '1'\n");
+    sandbox.myapp("plugin sync").ok();
+    sandbox.myapp("plugin remove example.io/disk --project").ok();
+    assert_eq!(sandbox.read("plugins.toml"), "[plugins]\ndisk = '1'\n");
+    sandbox.myapp("put --store disk").ok().quiet();
+    sandbox.myapp("plugin sync --locked").ok();
+}
+
+#[test]
+#[ignore = "needs git"]
+fn an_old_copy_of_an_index_is_not_taken_for_a_withdrawal() {
+    let sandbox = Sandbox::new();
+    let commit =
+        "cd index; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm x";
+    sandbox.publish_command("hi", "1.0.0", |_| {});
+    sandbox.sh(commit);
+    sandbox
+        .myapp(&format!("plugin index add main file://{}", sandbox.path("index").display()))
+        .ok();
+    sandbox.sh("cp -a home colleague");
+    sandbox.publish_command("hi", "1.1.0", |_| {});
+    sandbox.sh(commit);
+    sandbox.myapp("plugin add hi@^1.1 --project").ok();
+    sandbox.sh("rm -r home; mv colleague home");
+    sandbox.myapp("plugin sync --offline --yes").exits(1).says("may be old");
+    sandbox.myapp("plugin sync --locked").ok().prints("installed hi 1.1.0");
+}

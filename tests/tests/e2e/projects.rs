@@ -190,6 +190,38 @@ fn an_edit_keeps_what_it_leaves_unsaid() {
 }
 
 #[test]
+fn comments_stay_where_they_are_in_every_form_of_toml() {
+    let sandbox = locked();
+    sandbox.publish_command("new", "1.0.0", |_| {});
+    // The lines that start with `-` are to go, and those with `+` to come.
+    for change in [
+        "[plugins]\n# Linters\n\n# old = '1'\n-hi.version = '1'\n# Where\n-hi.index = 'main'\n",
+        "[plugins]\n# Above\n-hi = '''\n-1''' # beside\n# Below\nnew = '1'\n",
+        "# Header\n-plugins.hi = '1'\nplugins.new.version = '1'\n",
+        "# Header\n\n-[plugins.hi]\n# Why\n-version = '1'\n\n# Next\n[plugins.new]\n",
+        "# Header\n\n-[plugins.hi]\n-version = '1'\n+[plugins]\n+new = \"^1.0.0\"\n",
+        "# Header\n[plugins.hi]\n# End\n+\n+[plugins]\n+new = \"^1.0.0\"\n",
+        "# Header\nplugins.hi = '1'\n+plugins.new = \"^1.0.0\"\n",
+    ] {
+        let without = |mark: char| -> String {
+            let lines = change.split_inclusive('\n').filter(|line| !line.starts_with(mark));
+            lines.map(|line| line.trim_start_matches(['-', '+'])).collect()
+        };
+        sandbox.write("plugins.toml", without('+'));
+        if change.contains("\n-") {
+            sandbox.myapp("plugin remove hi --project").ok();
+        }
+        if change.contains("\n+") {
+            sandbox.myapp("plugin add new --project").ok();
+        }
+        assert_eq!(sandbox.read("plugins.toml"), without('-'));
+    }
+    sandbox.write("plugins.toml", "plugins = { hi = '1', new = '1' } # Beside\n");
+    sandbox.myapp("plugin remove hi --project").ok();
+    assert_eq!(sandbox.read("plugins.toml"), "plugins = { new = '1' } # Beside\n");
+}
+
+#[test]
 fn an_edit_is_saved_if_and_only_if_it_is_installed() {
     let sandbox = locked();
     sandbox.publish_command("new", "1.0.0", |_| {});
@@ -230,6 +262,7 @@ fn bad_declarations_name_the_cause() {
             "[plugins]\n<<<<<<< HEAD\nhi = '1'\n=======\n>>>>>>> x",
             "line 2: it has a merge conflict",
         ),
+        ("[plugins]\n'a/hi' = { index = 'b' }", "another in `index`"),
         ("version = 2", "format version 2"),
     ] {
         sandbox.write("plugins.toml", text);

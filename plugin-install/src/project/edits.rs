@@ -1,0 +1,92 @@
+//! Adding a plugin to a project, and taking one out.
+
+use plugin_core::{Error, Result, code};
+
+use super::{Declaration, LockPolicy, Project, lock};
+use crate::files::{self, At};
+use crate::{Installer, Report};
+
+/// # Projects
+impl Installer {
+    /// Declares a plugin in a project's `plugins.toml`, and syncs. The file changes only if that plugin installs,
+    /// and keeps its comments.
+    ///
+    /// A package that is declared already, under any of its names, keeps the index or the requirement that
+    /// `declaration` leaves out. A new one with no requirement gets `^` and its newest version.
+    ///
+    /// # Errors
+    /// As [`select`](Self::select) and [`sync`](Self::sync), or if the project's declarations are the host's own.
+    pub fn declare(&self, project: &Project, declaration: &Declaration) -> Result<Report> {
+        if project.document.is_none() {
+            return Err(Error::new(
+                "this project's plugins are declared in its own configuration; add it there, then `sync`",
+            ));
+        }
+        let (name, pins) = (declaration.name(), self.read_lock(project)?.unwrap_or_default());
+        let package_of = |name: &str| lock::find(&pins, name).map(|pin| pin.package);
+        let is_its_package = |old: &&Declaration| {
+            package_of(name).is_some_and(|it| package_of(old.name()) == Some(it))
+        };
+        let declared = || project.declarations.iter();
+        let old =
+            declared().find(|old| old.name() == name).or_else(|| declared().find(is_its_package));
+        let new = match old {
+            Some(old) => declaration.over(old)?,
+            None if declaration.0.key.has_version() => declaration.clone(),
+            None => {
+                let newest = self.select(&declaration.to_string())?;
+                format!("{declaration}@^{}", newest.version).parse()?
+            }
+        };
+        let mut project = project.clone();
+        if old != Some(&new) {
+            project.forget(new.name());
+            project.declarations.push(new);
+        }
+        self.sync(&project, &LockPolicy::Fill)
+    }
+
+    /// Takes a declaration out of a project and its lock, or by a package's name all that want that package.
+    /// The package is unlinked once none does.
+    ///
+    /// # Errors
+    /// If the project does not have it, or its declarations are the host's own.
+    pub fn undeclare(&self, project: &Project, name: &str) -> Result<()> {
+        if project.document.is_none() || project.implied.iter().any(|implied| implied == name) {
+            return Err(Error::new(format!(
+                "`{name}` is declared in the project's configuration; take it out there, then `sync`"
+            )));
+        }
+        let is_locked = self.read_lock(project)?.iter().flatten().any(|pin| pin.package == name);
+        let links = || self.store.links(&[self.store.home.__project(&project.root)]);
+        if !is_locked && !project.declares(name) && links()?.iter().all(|link| link.name != name) {
+            return Err(Error::coded(
+                code::NOT_FOUND,
+                format!("the project does not declare `{name}`"),
+            ));
+        } else if self.dry_run {
+            return Ok(());
+        }
+        let (dir, _turn) = self.take_turn(project, true)?;
+        let (mut project, mut pins) =
+            (project.clone(), self.read_lock(project)?.unwrap_or_default());
+        let was_synced = self.is_synced(&project)?;
+        let gone: Vec<_> =
+            pins.extract_if(.., |pin| pin.package == name || pin.name == name).collect();
+        gone.iter().map(|pin| &*pin.name).chain([name]).for_each(|name| project.forget(name));
+        project.save(|_| true)?;
+        lock::write(&project.lock_file, &pins)?;
+        let locked = self.store.lock()?;
+        let package = gone.first().map_or(name, |pin| &pin.package);
+        if pins.iter().all(|pin| pin.package != package) {
+            for link in links()?.iter().filter(|link| link.name == package) {
+                files::remove(&link.path).at(&link.path)?;
+            }
+        }
+        if was_synced {
+            self.mark_synced(&locked, &project, &pins, &dir)?;
+        }
+        self.tidy(&locked);
+        Ok(())
+    }
+}
