@@ -1,6 +1,7 @@
 //! A controller that needs all of a tenant's objects at once, and so reads its view itself.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -90,6 +91,13 @@ fn blocks_of(node: &Node) -> Vec<IpNet> {
     texts.filter_map(|text| Some(text.parse::<IpNet>().ok()?.trunc())).collect()
 }
 
+/// The name and UID of each Node that has no block. A pass outlasts many versions of a Node, and holding the
+/// Nodes themselves would keep the old ones in memory.
+fn waiting(nodes: &[Arc<Node>]) -> Vec<(String, Option<String>)> {
+    let waiting = nodes.iter().filter(|node| blocks_of(node).is_empty());
+    waiting.map(|node| (node.name_any(), node.uid())).collect()
+}
+
 struct Allocator<'a> {
     tenant: &'a Tenant,
     pools: Vec<Pool>,
@@ -108,14 +116,14 @@ struct Promise {
 impl Allocator<'_> {
     /// The view may not have the last writes of this controller's previous run yet.
     async fn recall(&mut self, nodes: &View<Node>) -> Result<()> {
-        let waiting = nodes.list().into_iter().filter(|node| blocks_of(node).is_empty());
-        for cached in waiting.take_while(|_| !self.tenant.is_cancelled()) {
-            let blocks = match self.tenant.client().get::<Node>(&cached.name_any()).await {
+        let waiting = waiting(&nodes.list());
+        for (name, uid) in waiting.into_iter().take_while(|_| !self.tenant.is_cancelled()) {
+            let blocks = match self.tenant.client().get::<Node>(&name).await {
                 Err(error) if error.code() == Some(code::NOT_FOUND) => continue,
                 node => blocks_of(&node?),
             };
             if !blocks.is_empty() {
-                self.promised.insert(cached.uid(), Promise { blocks, is_kept: true });
+                self.promised.insert(uid, Promise { blocks, is_kept: true });
             }
         }
         Ok(())
@@ -123,13 +131,13 @@ impl Allocator<'_> {
 
     /// Serves each Node that has no block. Returns whether one must be tried again.
     async fn assign(&mut self, nodes: &View<Node>) -> bool {
-        let (mut waiting, mut must_retry, mut is_short) = (nodes.list(), false, false);
-        let mut taken: BTreeSet<_> = waiting.iter().flat_map(|node| blocks_of(node)).collect();
-        waiting.retain(|node| blocks_of(node).is_empty());
-        self.promised.retain(|uid, _| waiting.iter().any(|node| node.metadata.uid == *uid));
+        let (all, mut must_retry, mut is_short) = (nodes.list(), false, false);
+        let waiting = waiting(&all);
+        let mut taken: BTreeSet<_> = all.into_iter().flat_map(|node| blocks_of(&node)).collect();
+        self.promised.retain(|uid, _| waiting.iter().any(|(_, other)| other == uid));
         taken.extend(self.promised.values().flat_map(|promise| &promise.blocks));
-        for node in waiting.iter().take_while(|_| !self.tenant.is_cancelled()) {
-            if !self.promised.contains_key(&node.metadata.uid) {
+        for (name, uid) in waiting.iter().take_while(|_| !self.tenant.is_cancelled()) {
+            if !self.promised.contains_key(uid) {
                 let blocks: Option<Vec<_>> =
                     self.pools.iter_mut().map(|pool| pool.take(&taken)).collect();
                 let Some(blocks) = blocks.filter(|blocks| !blocks.is_empty()) else {
@@ -137,16 +145,15 @@ impl Allocator<'_> {
                     continue;
                 };
                 taken.extend(&blocks);
-                self.promised.insert(node.uid(), Promise { blocks, is_kept: false });
+                self.promised.insert(uid.clone(), Promise { blocks, is_kept: false });
             }
-            let Some(promise) = self.promised.get_mut(&node.metadata.uid).filter(|it| !it.is_kept)
-            else {
+            let Some(promise) = self.promised.get_mut(uid).filter(|it| !it.is_kept) else {
                 continue;
             };
             let texts: Vec<_> = promise.blocks.iter().map(IpNet::to_string).collect();
             let patch = json!({"spec": {"podCIDR": texts[0], "podCIDRs": texts}});
             // The labeller may have written since the list was taken.
-            let node = nodes.get(&node.name_any()).filter(|now| now.uid() == node.uid());
+            let node = nodes.get(name).filter(|now| now.metadata.uid == *uid);
             let Some(node) = node else { continue };
             match self.tenant.client().patch(&*node, patch).await {
                 Ok(_) => promise.is_kept = true,
