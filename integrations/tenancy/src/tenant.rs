@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use http::{HeaderMap, Request};
-use kube::api::DynamicObject;
 use plugin_core::{Error, Result};
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
@@ -13,14 +12,14 @@ use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use crate::lifecycle::{Seen, caught};
-use crate::manager::{Notice, Term};
+use crate::manager::{Notice, Packed, Term};
 use crate::{Client, Object, ViewBuilder};
 
 /// One call of one controller for one tenant.
 pub(crate) struct Run {
     pub(crate) term: Arc<Term>,
     pub(crate) cancel: CancellationToken,
-    seen: Seen<DynamicObject>,
+    seen: Seen<Packed>,
     identity: HeaderMap,
     /// Shared by all the tenant's controllers.
     slots: Arc<Semaphore>,
@@ -69,7 +68,7 @@ impl Tenant {
     /// Calls `work` with a new handle, and returns once it and all its tasks have ended.
     pub(crate) async fn lend<F: Future<Output = Result<()>>>(
         term: Arc<Term>,
-        seen: Seen<DynamicObject>,
+        seen: Seen<Packed>,
         cancel: CancellationToken,
         work: impl FnOnce(Self) -> F,
     ) -> Result<()> {
@@ -123,9 +122,9 @@ impl Tenant {
     /// # Errors
     /// If the resource does not have the shape of `T`.
     pub fn config<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::to_value(&self.0.seen.object).and_then(serde_json::from_value).map_err(
-            |error| Error::wrap(error).context(format!("can't read the tenant `{}`", self.name())),
-        )
+        self.0.seen.object.unpack().map_err(|error| {
+            Error::wrap(error).context(format!("can't read the tenant `{}`", self.name()))
+        })
     }
 
     /// Starts a view of its objects of the kind `K`.

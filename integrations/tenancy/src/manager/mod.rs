@@ -22,7 +22,7 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::process::Process;
-pub(crate) use self::record::Notice;
+pub(crate) use self::record::{Notice, Packed};
 pub(crate) use self::settings::Settings;
 pub(crate) use self::term::Term;
 use crate::lifecycle::Plan;

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use plugin_core::Printable;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Settings;
@@ -15,7 +16,21 @@ use crate::lifecycle::{Reason, Report, Sighting, Write};
 /// The API server refuses an Event with a longer note.
 const MESSAGE_BYTES: usize = 1024;
 
-pub(super) fn sighting(object: DynamicObject, settings: &Settings) -> Sighting<DynamicObject> {
+/// A tenant's resource, kept as JSON text. It is seldom read, and as a tree it takes several times the room.
+pub(crate) struct Packed(Box<[u8]>);
+
+impl Packed {
+    fn new(object: &DynamicObject) -> Self {
+        Self(serde_json::to_vec(object).expect("it was read from JSON").into())
+    }
+
+    pub(crate) fn unpack<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        // By way of a value, so that an error has no column in a text that nobody sees.
+        serde_json::from_slice(&self.0).and_then(serde_json::from_value)
+    }
+}
+
+pub(super) fn sighting(object: DynamicObject, settings: &Settings) -> Sighting<Packed> {
     let revision = object.metadata.generation.unwrap_or_else(|| fingerprint(&object));
     let ours = conditions(&object).find(|condition| condition["type"] == *settings.condition);
     let report = ours.and_then(|condition| {
@@ -33,7 +48,7 @@ pub(super) fn sighting(object: DynamicObject, settings: &Settings) -> Sighting<D
         has_finalizer: object.finalizers().contains(&settings.finalizer),
         is_terminating: object.metadata.deletion_timestamp.is_some(),
         report,
-        object,
+        object: Packed::new(&object),
     }
 }
 
@@ -93,7 +108,7 @@ pub(crate) struct Notice<'a> {
 }
 
 pub(super) fn event(
-    tenant: &Sighting<DynamicObject>,
+    tenant: &Sighting<Packed>,
     Notice { is_warning, reason, note }: Notice<'_>,
     settings: &Settings,
     instance: &str,

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::settings::is_label_value;
-use super::{Notice, Process, Settings, record};
+use super::{Notice, Packed, Process, Settings, record};
 use crate::connection::Connection;
 use crate::gate::Gate;
 use crate::lifecycle::{Duty, Report, Seen, Supervisor, World, Write, Written};
@@ -111,7 +111,7 @@ impl Term {
         &self,
         connection: &Connection,
         revoked: &CancellationToken,
-        tenant: &Seen<DynamicObject>,
+        tenant: &Seen<Packed>,
         notice: Notice<'_>,
     ) {
         let Notice { is_warning, reason, note } = notice;
@@ -140,13 +140,13 @@ impl Term {
 }
 
 impl World for Term {
-    type Object = DynamicObject;
+    type Object = Packed;
 
     async fn call(
         self: Arc<Self>,
         duty: Duty,
         controller: usize,
-        seen: Seen<DynamicObject>,
+        seen: Seen<Packed>,
         cancel: CancellationToken,
     ) -> Result<()> {
         let Process { plan, plugins, metrics, .. } = &*self.process;
@@ -181,11 +181,14 @@ impl World for Term {
         call.instrument(tracing::error_span!("controller", controller = name)).await
     }
 
-    async fn write(&self, write: Write, tenant: Seen<DynamicObject>) -> Written {
+    async fn write(&self, write: Write, tenant: Seen<Packed>) -> Written {
         let Settings { resource, name, finalizer, .. } = &*self.settings;
         let kind = Request::new(DynamicObject::url_path(resource, None));
         let params = PatchParams { field_manager: Some(name.clone()), ..PatchParams::default() };
-        let patch = Patch::Merge(record::patch(&write, &tenant.object, &self.settings));
+        let patch = match tenant.object.unpack() {
+            Ok(object) => Patch::Merge(record::patch(&write, &object, &self.settings)),
+            Err(error) => return Written::Failed(error.to_string()),
+        };
         let request = match write {
             Write::Status(_) => kind.patch_subresource("status", &tenant.name, &params, &patch),
             _ => kind.patch(&tenant.name, &params, &patch),
@@ -220,7 +223,7 @@ impl World for Term {
         }
     }
 
-    async fn announce(&self, report: Report, tenant: Seen<DynamicObject>) {
+    async fn announce(&self, report: Report, tenant: Seen<Packed>) {
         let Report { reason, message, .. } = report;
         let notice =
             Notice { is_warning: reason.is_warning(), reason: &reason.name(), note: &message };
