@@ -109,6 +109,12 @@ impl Sandbox {
         archive
     }
 
+    /// Commits `index`, which becomes a repository the first time. `flags` are `git commit`'s.
+    pub fn commit_index(&self, flags: &str) {
+        let commit = "git -c user.name=t -c user.email=t@example.com commit -qm t";
+        self.sh(&format!("cd index; git init -q; git add .; {commit} {flags}"));
+    }
+
     /// Checks that a line of `myapp plugin` fails with this cause, and leaves the home as it was.
     #[track_caller]
     pub fn assert_refused(&self, line: &str, code: i32, cause: &str) {

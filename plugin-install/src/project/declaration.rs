@@ -25,17 +25,21 @@ impl Declaration {
 
     /// `old`, with the index and the requirement that this one has.
     pub(super) fn over(&self, old: &Self) -> Result<Self> {
-        let own = self.0.key.to_string();
-        let key = match &own[self.name().len()..] {
+        let key = match self.suffix().as_str() {
             "" => old.0.key.clone(),
             requirement => format!("{}{requirement}", old.name()).parse()?,
         };
         Ok(Self(Wanted { index: self.0.index.clone().or_else(|| old.0.index.clone()), key }))
     }
 
+    /// What follows the name: `@^1.2`, `/v1` or nothing.
+    fn suffix(&self) -> String {
+        self.0.key.to_string().split_off(self.name().len())
+    }
+
     /// What stands to the right of the `=`.
     pub(super) fn requirement(&self) -> String {
-        match self.0.key.to_string().split_at(self.name().len()).1 {
+        match self.suffix().as_str() {
             "" => "*".into(),
             rest => rest.trim_start_matches('@').into(),
         }

@@ -9,6 +9,7 @@ use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use super::Declaration;
 use crate::files::{self, At, invalid};
+use crate::source::Wanted;
 
 /// The file, kept as it was written.
 #[derive(Clone, Debug)]
@@ -44,7 +45,7 @@ fn declaration(name: &str, item: &Item) -> Result<Declaration> {
             (requirement, table.get("index").map(|item| text(item, "index")).transpose()?)
         }
     };
-    if index.is_some() && name.split_once('/').is_some_and(|(first, _)| !first.contains('.')) {
+    if index.is_some() && Wanted::parse(name).is_ok_and(|own| own.index.is_some()) {
         return Err(invalid("it has an index in its name, and another in `index`; keep one"));
     }
     let index = index.map(|index| index + "/").unwrap_or_default();
@@ -100,9 +101,9 @@ impl Document {
             text.and_then(toml_edit::RawString::as_str).unwrap_or_default().into()
         }
 
-        let is_new = self.key_of(new.name()).is_none();
+        let old = self.key_of(new.name());
         let has_no_header = |table: &Table| table.is_implicit() && !table.is_dotted();
-        if is_new
+        if old.is_none()
             && self.toml.get("plugins").is_none_or(|it| it.as_table().is_some_and(has_no_header))
         {
             // At the very end, it parts no comment from what that is about.
@@ -111,7 +112,6 @@ impl Document {
             self.toml =
                 format!("{}{gap}[plugins]\n", text.trim_end()).parse().map_err(Error::wrap)?;
         }
-        let old = self.key_of(new.name());
         let Some(table) = self.toml["plugins"].as_table_like_mut() else { return Ok(()) };
         let key =
             new.0.index.iter().map(|index| format!("{index}/")).collect::<String>() + new.name();

@@ -38,12 +38,12 @@ impl Installer {
                 format!("{declaration}@^{}", newest.version).parse()?
             }
         };
-        let mut project = project.clone();
-        if old != Some(&new) {
-            project.forget(new.name());
-            project.declarations.push(new);
+        let (mut project, edit) = (project.clone(), Some(&new).filter(|new| old != Some(new)));
+        if let Some(edit) = edit {
+            project.declarations.retain(|other| other.name() != edit.name());
+            project.declarations.push(edit.clone());
         }
-        self.sync(&project, &LockPolicy::Fill)
+        self.sync_asking(&project, &LockPolicy::Fill, false, edit)
     }
 
     /// Takes a declaration out of a project and its lock, or by a package's name all that want that package.
@@ -73,8 +73,11 @@ impl Installer {
         let was_synced = self.is_synced(&project)?;
         let gone: Vec<_> =
             pins.extract_if(.., |pin| pin.package == name || pin.name == name).collect();
-        gone.iter().map(|pin| &*pin.name).chain([name]).for_each(|name| project.forget(name));
-        project.save(|_| true)?;
+        for name in gone.iter().map(|pin| &*pin.name).chain([name]) {
+            project.declarations.retain(|other| other.name() != name);
+            project.document.iter_mut().try_for_each(|document| document.remove(name))?;
+        }
+        project.document.iter().try_for_each(|document| document.save())?;
         lock::write(&project.lock_file, &pins)?;
         let locked = self.store.lock()?;
         let package = gone.first().map_or(name, |pin| &pin.package);

@@ -28,8 +28,6 @@ pub struct Project {
     declarations: Vec<Declaration>,
     /// The names among those that are not the file's.
     implied: Vec<String>,
-    /// The names whose declarations differ from the file's.
-    edited: Vec<String>,
     document: Option<Document>,
 }
 
@@ -46,7 +44,6 @@ impl Project {
             root,
             declarations: declarations.into_iter().collect(),
             implied: Vec::new(),
-            edited: Vec::new(),
             document: None,
         }
     }
@@ -78,28 +75,6 @@ impl Project {
     fn declares(&self, name: &str) -> bool {
         self.declarations.iter().any(|declared| declared.name() == name)
     }
-
-    /// Drops a declaration, and notes that the file is to follow.
-    fn forget(&mut self, name: &str) {
-        self.declarations.retain(|other| other.name() != name);
-        self.implied.retain(|other| other != name);
-        self.edited.push(name.into());
-    }
-
-    /// Writes the edits that have taken effect.
-    fn save(&self, is_done: impl Fn(&str) -> bool) -> Result<()> {
-        let done: Vec<_> = self.edited.iter().filter(|name| is_done(name)).collect();
-        let Some(mut document) = self.document.clone().filter(|_| !done.is_empty()) else {
-            return Ok(());
-        };
-        for name in done {
-            match self.declarations.iter().find(|declared| declared.name() == name) {
-                Some(declaration) => document.set(declaration)?,
-                None => document.remove(name)?,
-            }
-        }
-        document.save()
-    }
 }
 
 /// # Projects
@@ -127,7 +102,6 @@ impl Installer {
             lock_file: file.with_extension("lock"),
             declarations,
             implied: Vec::new(),
-            edited: Vec::new(),
             document: Some(document),
         })
     }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use plugin_core::{Error, Result};
 
-use super::Project;
 use super::goal::Goal;
 use super::lock::{self, Pin};
 use super::policy::{LockPolicy, check_policy};
+use super::{Declaration, Project};
 use crate::files::{self, At};
 use crate::staging::{Staged, release_id};
 use crate::store::{Link, Locked, lock_file};
@@ -23,7 +23,7 @@ impl Installer {
     /// # Errors
     /// If the lock can't be read or written, or would change under [`LockPolicy::Locked`].
     pub fn sync(&self, project: &Project, policy: &LockPolicy) -> Result<Report> {
-        self.sync_asking(project, policy, false)
+        self.sync_asking(project, policy, false, None)
     }
 
     pub(super) fn read_lock(&self, project: &Project) -> Result<Option<Vec<Pin>>> {
@@ -50,14 +50,16 @@ impl Installer {
         Ok((dir, Some(turn)))
     }
 
+    /// `edit` is the one of its declarations that its file lacks, and gets if that plugin installs.
     pub(super) fn sync_asking(
         &self,
         project: &Project,
         policy: &LockPolicy,
         ask: bool,
+        edit: Option<&Declaration>,
     ) -> Result<Report> {
         self.begin();
-        let (dir, _turn) = self.take_turn(project, !project.edited.is_empty())?;
+        let (dir, _turn) = self.take_turn(project, edit.is_some())?;
         let stored = self.read_lock(project)?;
         let old = stored.as_deref().unwrap_or_default();
         check_policy(project, stored.as_deref(), policy)?;
@@ -113,7 +115,12 @@ impl Installer {
         }
         pins.sort_by(|a, b| a.name.cmp(&b.name));
         let is_whole = report.errors.is_empty();
-        project.save(|name| met.contains(&name))?;
+        if let Some(edit) = edit.filter(|edit| met.contains(&edit.name()))
+            && let Some(mut document) = project.document.clone()
+        {
+            document.set(edit)?;
+            document.save()?;
+        }
         if pins != old || stored.is_none() && is_whole && !project.is_bare() {
             lock::write(&project.lock_file, &pins)?;
         }

@@ -33,7 +33,8 @@ impl Installer {
         }
         let (last, now) = self.last_and_now(project)?;
         let is_new = last.is_none_or(|last| last.digest != now.digest);
-        let Report { changes, errors } = self.sync_asking(project, &LockPolicy::Fill, is_new)?;
+        let Report { changes, errors } =
+            self.sync_asking(project, &LockPolicy::Fill, is_new, None)?;
         errors.into_iter().next().map_or(Ok(changes), Err)
     }
 

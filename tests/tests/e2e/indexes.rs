@@ -41,11 +41,8 @@ fn kubectl_has_krews_index_until_the_user_says_otherwise() {
 #[ignore = "needs git"]
 fn a_git_index_is_cloned_and_updated() {
     let sandbox = Sandbox::new();
-    let commit = |how: &str| {
-        sandbox.sh(&format!("cd index; git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm t {how}"))
-    };
     sandbox.publish_command("hi", "1.0.0", |_| {});
-    commit("");
+    sandbox.commit_index("");
     sandbox
         .myapp(&format!("plugin index add main file://{}", sandbox.path("index").display()))
         .ok();
@@ -53,7 +50,7 @@ fn a_git_index_is_cloned_and_updated() {
 
     sandbox.publish_command("hi", "1.1.0", |_| {});
     sandbox.publish_command("new", "1.0.0", |_| {});
-    commit("--amend");
+    sandbox.commit_index("--amend");
     assert_eq!(sandbox.myapp("plugin search -o name").ok().lines(), ["hi"]);
     sandbox.myapp("plugin add new").ok();
     sandbox.myapp("plugin upgrade").ok().prints("hi 1.1.0");
@@ -71,7 +68,7 @@ fn an_installer_that_is_kept_fetches_for_each_upgrade() {
     let sandbox = Sandbox::new();
     let release = |version| {
         sandbox.publish_command("hi", version, |_| {});
-        sandbox.sh("cd index; git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm t");
+        sandbox.commit_index("");
     };
     release("1.0.0");
     let installer = installer(&sandbox);

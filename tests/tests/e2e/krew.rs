@@ -165,7 +165,7 @@ fn the_oddest_rules_give_krews_tree_and_kubectl_runs_it() {
         picked.push(name);
     }
     println!("{} oddities in {picked:?}", seen.len());
-    sandbox.sh("cd index; git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm t");
+    sandbox.commit_index("");
 
     let path =
         format!("{}:{}", sandbox.path("home/kubectl/bin").display(), env::var("PATH").unwrap());

@@ -197,16 +197,14 @@ fn a_package_is_one_declaration_under_any_of_its_names() {
 #[ignore = "needs git"]
 fn an_old_copy_of_an_index_is_not_taken_for_a_withdrawal() {
     let sandbox = Sandbox::new();
-    let commit =
-        "cd index; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm x";
     sandbox.publish_command("hi", "1.0.0", |_| {});
-    sandbox.sh(commit);
+    sandbox.commit_index("");
     sandbox
         .myapp(&format!("plugin index add main file://{}", sandbox.path("index").display()))
         .ok();
     sandbox.sh("cp -a home colleague");
     sandbox.publish_command("hi", "1.1.0", |_| {});
-    sandbox.sh(commit);
+    sandbox.commit_index("");
     sandbox.myapp("plugin add hi@^1.1 --project").ok();
     sandbox.sh("rm -r home; mv colleague home");
     sandbox.myapp("plugin sync --offline --yes").exits(1).says("may be old");
