@@ -47,7 +47,7 @@ impl Library {
         // SAFETY: every version of the table starts with its size, and `log` is read only from a
         // table that has it.
         unsafe {
-            if !host.is_null() && (*host).size >= size_of::<HostTable>() && (*host).abi == ABI {
+            if !host.is_null() && (*host).size >= HostTable::FIRST_SIZE && (*host).abi == ABI {
                 self.log.get_or_init(|| (*host).log);
             }
         }

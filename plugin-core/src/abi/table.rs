@@ -1,6 +1,11 @@
 //! The C ABI's types, as `docs/plugin.h` declares them.
+//!
+//! Each table starts with its own size, and a later release only appends fields. The other side may be
+//! older or newer than this one. So a table is never copied whole or compared with today's size: it must
+//! be as large as it was in the first release, and each field is read alone.
 
 use std::ffi::c_void;
+use std::mem::offset_of;
 
 use crate::{Encoding, Level};
 
@@ -76,9 +81,14 @@ pub struct HostTable {
     pub log: LogFn,
 }
 
+impl HostTable {
+    /// The size of the table in release 0.1, which every host has.
+    pub const FIRST_SIZE: usize = offset_of!(Self, log) + size_of::<LogFn>();
+}
+
 /// `plugin_table`: what the library offers.
 #[repr(C)]
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct PluginTable {
     /// The size of this table, by which a later host knows which fields there are.
     pub size: usize,
@@ -93,6 +103,22 @@ pub struct PluginTable {
     /// Drops an instance.
     pub destroy: Option<DestroyFn>,
 }
+
+impl PluginTable {
+    /// The size of the table in release 0.1, which every library has.
+    pub const FIRST_SIZE: usize = offset_of!(Self, destroy) + size_of::<Option<DestroyFn>>();
+}
+
+// Released fields never move. Each takes one word, but for the manifest's pointer and length.
+const _: () = {
+    let word = size_of::<usize>();
+    assert!(offset_of!(Slice, len) == word && size_of::<Slice>() == 2 * word);
+    assert!(offset_of!(Reply, write) == word && offset_of!(Reply, fail) == 2 * word);
+    assert!(offset_of!(HostTable, abi) == word && HostTable::FIRST_SIZE == 3 * word);
+    assert!(offset_of!(PluginTable, abi) == word && offset_of!(PluginTable, manifest) == 2 * word);
+    assert!(offset_of!(PluginTable, create) == 4 * word);
+    assert!(offset_of!(PluginTable, call) == 5 * word && PluginTable::FIRST_SIZE == 7 * word);
+};
 
 /// The number of an encoding.
 pub fn encoding_number(encoding: Encoding) -> u32 {

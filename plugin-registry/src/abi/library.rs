@@ -141,21 +141,23 @@ impl LibraryFile {
         }
         // SAFETY: every version of the table starts with these two fields.
         let (size, abi) = unsafe { ((*table).size, (*table).abi) };
-        if abi != ABI || size < size_of::<PluginTable>() {
+        if abi != ABI || size < PluginTable::FIRST_SIZE {
             let message = format!(
                 "its table has ABI version {abi} and {size} bytes, and this host knows version {ABI}; \
                  use a build of the plugin made for this host"
             );
             return Err(Error::coded(code::INCOMPATIBLE, message));
         }
-        // SAFETY: the table is large enough, and it and its manifest are static in the library.
-        let (table, manifest) = unsafe { (*table, (*table).manifest.get()) };
+        // SAFETY: the size covers these fields, and the table and its manifest are static in the library.
+        let (manifest, functions) = unsafe {
+            ((*table).manifest.get(), ((*table).create, (*table).call, (*table).destroy))
+        };
         if Manifest::__parse(manifest, usize::MAX).ok().as_ref() != Some(&self.manifest) {
             let message =
                 "once loaded, it has another manifest than the one listed; build it again";
             return Err(Error::coded(code::CHANGED, message));
         }
-        match (table.create, table.call, table.destroy) {
+        match functions {
             (Some(create), Some(call), Some(destroy)) => Ok(Functions { create, call, destroy }),
             _ => Err(broken("its table lacks `create`, `call` or `destroy`")),
         }
