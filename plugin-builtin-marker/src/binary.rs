@@ -59,7 +59,7 @@ impl HostBinary {
 /// Only a regular file is returned, because opening a FIFO would hang.
 fn locate(command: &Path) -> Option<PathBuf> {
     match command.parent() == Some(Path::new("")) {
-        true => plugin_core::__private::locate(command),
+        true => plugin_registry_input::locate(command),
         false => command.is_file().then(|| command.to_owned()),
     }
 }

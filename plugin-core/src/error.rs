@@ -68,11 +68,22 @@ struct Inner {
     data: Option<Value>,
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 struct Cause {
     message: String,
     source: Option<Box<Cause>>,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl StdError for Cause {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.source.as_deref().map(|cause| cause as _)
+    }
 }
 
 /// A chain is a list on the wire and a recursion here, so a plugin must not set its depth.
@@ -223,7 +234,7 @@ impl fmt::Debug for Error {
 
 impl StdError for Error {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
-        self.0.cause.source.as_deref().map(|cause| cause as _)
+        self.0.cause.source()
     }
 }
 

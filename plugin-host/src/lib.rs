@@ -30,6 +30,7 @@ mod about;
 mod host;
 mod listing;
 mod plan;
+mod text;
 // Not public API: shared by the hosts that are released with this crate.
 #[doc(hidden)]
 #[path = "program.rs"]
@@ -42,3 +43,4 @@ pub use crate::about::{About, Declared, Flag, Layout, Request};
 pub use crate::host::Host;
 pub use crate::listing::{Detail, Listed, Listing};
 pub use crate::plan::{Change, Plan, code};
+pub use crate::text::read_text;

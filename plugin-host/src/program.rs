@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use plugin_core::__private::locate;
 use plugin_core::{Error, Kind, PluginInfo, Problem, Result};
+pub use plugin_registry_input::locate;
 
 use crate::{Listed, Listing};
 

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub(crate) use plugin_core::__private::{absolute, read_text};
 use plugin_core::{Error, Result, code};
+pub(crate) use plugin_registry_input::{absolute, read_text};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fmt};
 
-pub(crate) use plugin_core::__private::absolute;
-use plugin_core::__private::path_dirs;
+pub(crate) use plugin_registry_input::absolute;
+use plugin_registry_input::path_dirs;
 
 use crate::{Home, Source};
 

@@ -60,6 +60,7 @@ impl Project {
     /// ```
     /// let project = plugin_kubebuilder::Project::parse("domain: example.com\nprojectName:\n")?;
     /// assert_eq!((&*project.domain, &*project.project_name), ("example.com", ""));
+    /// # assert_eq!(plugin_kubebuilder::Project::parse("\u{feff}domain: a\n")?.domain, "a");
     /// # Ok::<(), plugin_core::Error>(())
     /// ```
     pub fn parse(text: &str) -> Result<Self> {
@@ -98,5 +99,5 @@ pub(crate) fn marked(dir: &Path) -> Vec<String> {
 
 fn read_text(path: &Path) -> Result<Option<String>> {
     // A folder of that name marks no project.
-    if path.is_dir() { Ok(None) } else { plugin_core::__private::read_text(path, MOST_BYTES) }
+    if path.is_dir() { Ok(None) } else { plugin_host::read_text(path, MOST_BYTES) }
 }

@@ -1,8 +1,8 @@
 //! Velero's own flags, and its order of places to find the namespace.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs, io};
 
 use k8s_openapi::jiff::SignedDuration;
 use plugin_core::{Error, Result};
@@ -95,11 +95,8 @@ fn configured_namespace(file: &Path) -> Result<Option<String>> {
     let fault = |cause: &dyn std::fmt::Display| {
         Error::new(format!("{}: {cause}; correct it, or give --namespace", file.display()))
     };
-    let text = match fs::read(file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        bytes => plugin_core::__private::decode_text(&bytes.map_err(|error| fault(&error))?)
-            .map_err(|error| fault(&error))?,
-    };
+    let text = plugin_host::read_text(file, 1 << 20).map_err(|error| fault(&error))?;
+    let text = text.unwrap_or_default();
     if text.trim().is_empty() {
         return Ok(None);
     }

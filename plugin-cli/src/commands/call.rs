@@ -4,6 +4,7 @@ use std::io;
 
 use plugin_core::{Error, Metadata, code};
 use plugin_registry::Entry;
+use plugin_registry_input::Text;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -20,10 +21,10 @@ pub(super) fn run(
     config: Option<&str>,
 ) -> Outcome {
     let args = match args.unwrap_or("{}") {
-        "-" => io::read_to_string(io::stdin())
-            .map_err(Failure::usage)?
-            .trim_start_matches('\u{feff}')
-            .into(),
+        "-" => {
+            let text = Text::read(io::stdin(), u64::MAX);
+            text.map_err(|error| Failure::usage(format_args!("stdin: {error}")))?.contents
+        }
         args => args.to_owned(),
     };
     let by_name: Map<String, Value> = serde_json::from_str(&args).map_err(|error| {

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use plugin_core::__private::decode_text;
-use plugin_core::{Metadata, PluginInfo};
+use plugin_core::{Metadata, PluginInfo, code};
+use plugin_registry_input::Text;
 use plugin_resolve::{Artifact, Outcome as Found, Resolution, Resolver, Rule};
 use serde::Deserialize;
 
@@ -60,19 +60,19 @@ fn read(file: &Path) -> Outcome<Lists> {
         Failure::new(Exit::Failed, format_args!("{}: {cause}", file.display()))
             .help(r#"give a JSON file like {"plugins": [{"name": "…", "kind": "…"}], "artifacts": [{"name": "…", "image": "…"}]}"#)
     };
-    let mut bytes = Vec::new();
     let input: io::Result<Box<dyn Read>> = if file == Path::new("-") {
         Ok(Box::new(io::stdin()))
     } else {
         File::open(file).map(|file| Box::new(file) as _)
     };
-    input
-        .and_then(|input| input.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| fault(&error))?;
-    if bytes.len() as u64 > MOST_BYTES {
-        return Err(fault(&format_args!("it is past the limit of {} MiB", MOST_BYTES >> 20)));
-    }
-    let text = decode_text(&bytes).map_err(|error| fault(&error))?;
+    let input = input.map_err(|error| fault(&error))?;
+    let text = Text::read(input, MOST_BYTES).map_err(|error| match error.code() {
+        Some(code::LIMIT) => {
+            fault(&format_args!("it is past the limit of {} MiB", MOST_BYTES >> 20))
+        }
+        _ => fault(&error),
+    });
+    let text = text?.contents;
     match serde_json::from_str(&text).map_err(|error| fault(&error))? {
         Lists { plugins: None, artifacts: None } => {
             Err(fault(&"it has neither `plugins` nor `artifacts`"))

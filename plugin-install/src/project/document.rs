@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use plugin_core::__private::at_line;
 use plugin_core::{Error, Result};
+use plugin_registry_input::{Text, at_line};
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use super::Declaration;
@@ -17,7 +17,7 @@ pub(super) struct Document {
     path: PathBuf,
     toml: DocumentMut,
     /// The text that was read, if there was a file.
-    original: Option<String>,
+    original: Option<Text>,
     limit: u64,
 }
 
@@ -63,8 +63,8 @@ fn declaration(name: &str, item: &Item) -> Result<Declaration> {
 impl Document {
     pub(super) fn read(path: &Path, host: &str, limit: u64) -> Result<(Self, Vec<Declaration>)> {
         let read = || {
-            let original = files::read_text(path, limit)?;
-            let text = original.clone().unwrap_or_else(|| {
+            let original = Text::open(path, limit)?;
+            let text = original.clone().map(|text| text.contents).unwrap_or_else(|| {
                 format!("version = {}\nhost = \"{host}\"\n\n[plugins]\n", files::FORMAT)
             });
             let toml: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
@@ -157,10 +157,10 @@ impl Document {
     /// Writes the edits, with the line endings and the BOM that the file had.
     pub(super) fn save(&self) -> Result<()> {
         let mut text = self.toml.to_string();
-        if self.original.as_ref().is_some_and(|original| original.contains("\r\n")) {
+        if self.original.as_ref().is_some_and(|original| original.contents.contains("\r\n")) {
             text = text.replace("\r\n", "\n").replace('\n', "\r\n");
         }
-        if std::fs::read(&self.path).is_ok_and(|bytes| bytes.starts_with(b"\xef\xbb\xbf")) {
+        if self.original.as_ref().is_some_and(|original| original.has_bom) {
             text.insert(0, '\u{feff}');
         }
         write_beside(&self.path, &text)
@@ -172,7 +172,7 @@ impl Document {
 
     /// Whether the file is still the one that was read.
     pub(super) fn is_current(&self) -> bool {
-        files::read_text(&self.path, self.limit).is_ok_and(|text| text == self.original)
+        Text::open(&self.path, self.limit).is_ok_and(|text| text == self.original)
     }
 }
 

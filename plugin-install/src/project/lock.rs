@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use plugin_core::__private::at_line;
 use plugin_core::{Error, Result, Version};
+use plugin_registry_input::at_line;
 use serde::{Deserialize, Serialize};
 
 use super::Declaration;

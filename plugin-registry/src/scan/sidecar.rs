@@ -5,8 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use plugin_core::__private::{at_line, read_text, rpc::PROTOCOL, too_deep};
+use plugin_core::__private::{rpc::PROTOCOL, too_deep};
 use plugin_core::{Manifest, Problem, code};
+use plugin_registry_input::{at_line, read_text};
 use serde_json::{Map, Value, json};
 
 use super::classify::{Listed, manifest_problem, manifest_warnings};

@@ -100,7 +100,7 @@ impl Scaffolder for MulticlusterRuntime {
 fn next_steps(request: &Request, response: &Response) -> Option<String> {
     // The request's own layout has this plugin whether or not the file does.
     let saved = request.file("PROJECT").filter(|_| request.subcommand() != Subcommand::Init);
-    let saved = saved.and_then(|text| Project::parse(text.trim_start_matches('\u{feff}')).ok());
+    let saved = saved.and_then(|text| Project::parse(text).ok());
     let is_ours = |key: &String| key.split('/').next() == KEY.split('/').next();
     let mut steps = Vec::new();
     if saved.is_some_and(|project| !project.layout.iter().any(is_ours)) {

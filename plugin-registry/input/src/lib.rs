@@ -1,0 +1,18 @@
+//! Reads the text files, paths and URLs that users give to a host.
+//!
+//! This crate is internal to `plugin-registry` and the crates that are released with it. Any release may
+//! change it. It is apart from `plugin-core` so that plugins don't link it.
+//!
+//! ```
+//! use plugin_registry_input::Text;
+//!
+//! // What PowerShell writes: UTF-16 with a byte-order mark.
+//! assert_eq!(Text::read(&b"\xff\xfeh\0i\0"[..], 1024)?.contents, "hi");
+//! # Ok::<(), plugin_core::Error>(())
+//! ```
+
+mod path;
+mod text;
+
+pub use crate::path::{absolute, locate, path_dirs};
+pub use crate::text::{Text, at_line, read_text};
