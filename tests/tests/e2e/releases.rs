@@ -25,7 +25,7 @@ fn side(release: &Path, mark: &str) -> Vec<String> {
 }
 
 /// Whether `new` has all that `old` has. Either side may add fields, and instances have any number.
-fn covers(new: &Value, old: &Value) -> bool {
+pub(crate) fn covers(new: &Value, old: &Value) -> bool {
     match (new, old) {
         (_, Value::Object(old)) => {
             old.iter().all(|(key, old)| key == "instance" || covers(&new[key], old))
