@@ -7,7 +7,7 @@ const HUB: &str = "docker.io";
 
 /// A container image reference: `[host[:port]/]repository[:tag][@digest]`.
 ///
-/// Spellings of one image are equal: with or without `docker.io/`, `library/` and `:latest`.
+/// The grammar is that of `distribution/reference`, which the kubelet uses. Spellings of one image are equal: with or without `docker.io/`, `library/` and `:latest`.
 ///
 /// ```
 /// use plugin_resolve::ImageRef;
@@ -41,7 +41,9 @@ impl<'a> Parts<'a> {
             _ => (rest, None),
         };
         match rest.split_once('/') {
-            Some((host, repository)) if host.contains(['.', ':']) || host == "localhost" => {
+            Some((host, repository))
+                if host.contains(['.', ':']) || host == "localhost" || has_upper_case(host) =>
+            {
                 Self { host: Some(host), repository, tag, digest }
             }
             _ => Self { host: None, repository: rest, tag, digest },
@@ -51,6 +53,10 @@ impl<'a> Parts<'a> {
     fn normalized(&self) -> ImageRef {
         let host = match self.host.map(str::to_ascii_lowercase).as_deref() {
             None | Some("index.docker.io" | "registry-1.docker.io") => HUB.to_owned(),
+            // In lower case, a host of one word would read as the start of a path on Docker Hub.
+            Some(host) if !host.contains(['.', ':']) && host != "localhost" => {
+                self.host.unwrap_or(host).to_owned()
+            }
             Some(host) => host.to_owned(),
         };
         let official = self.repository.strip_prefix("library/").filter(|_| host == HUB);
@@ -63,38 +69,79 @@ impl<'a> Parts<'a> {
         }
     }
 
+    /// Why `distribution/reference` would refuse it.
     fn fault(&self) -> Option<&'static str> {
-        let made_of = |text: &str, others: &str| {
-            !text.is_empty()
-                && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
-        };
-        let is_segment = |segment: &str| {
-            let is_edge = |c: char| c.is_ascii_alphanumeric();
-            made_of(segment, "._-")
-                && !segment.contains(|c: char| c.is_ascii_uppercase())
-                && segment.starts_with(is_edge)
-                && segment.ends_with(is_edge)
-        };
-        let is_tag =
-            |tag: &str| made_of(tag, "._-") && tag.len() <= 128 && !tag.starts_with(['.', '-']);
-        let is_digest = |digest: &str| {
-            digest.split_once(':').is_some_and(|(algorithm, hex)| {
-                made_of(algorithm, "+._-")
-                    && hex.len() >= 32
-                    && hex.bytes().all(|b| b.is_ascii_hexdigit())
-            })
-        };
-        if !self.host.is_none_or(|host| made_of(host, ".-:[]")) {
-            Some("its host is malformed")
-        } else if !self.repository.split('/').all(is_segment) {
-            Some("a repository has lower-case letters and digits, joined by `.`, `_`, `-` or `/`")
+        let is_official = self.normalized().host == HUB && !self.repository.contains('/');
+        let mut length = self.repository.len() + if is_official { "library/".len() } else { 0 };
+        match self.host {
+            Some(host) if is_host(host) => {}
+            // Its grammar then reads the would-be host as the start of the path.
+            Some(host) if is_path_component(host) => length += host.len() + 1,
+            Some(_) => return Some("its host is not a name or an address, with an optional port"),
+            None => {}
+        }
+        let is_bare = self.host.is_none() && self.tag.is_none() && self.digest.is_none();
+        if !self.repository.split('/').all(is_path_component) {
+            Some(
+                "a repository has lower-case letters and digits, joined by `.`, `_`, `__`, `-` or `/`",
+            )
+        } else if length > 255 {
+            Some("a repository has at most 255 characters")
+        } else if is_bare && is_hex(self.repository, 64) {
+            Some("it is an image's ID, which no registry can look up")
         } else if !self.tag.is_none_or(is_tag) {
             Some("a tag has up to 128 letters, digits, `.`, `_` and `-`")
         } else if !self.digest.is_none_or(is_digest) {
-            Some("a digest is like `sha256:` and 64 hexadecimal digits")
+            Some("a digest is like `sha256:` and 64 hexadecimal digits, in lower case")
         } else {
             None
         }
+    }
+}
+
+fn has_upper_case(text: &str) -> bool {
+    text.contains(char::is_uppercase)
+}
+
+/// Whether it is not empty, and has only letters, digits and `others`.
+fn is_made_of(text: &str, others: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+}
+
+fn is_hex(text: &str, digits: usize) -> bool {
+    text.len() == digits && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+fn is_host(text: &str) -> bool {
+    let is_port = |port: &str| !port.is_empty() && port.bytes().all(|byte| byte.is_ascii_digit());
+    let name =
+        text.rsplit_once(':').filter(|(_, port)| is_port(port)).map_or(text, |(name, _)| name);
+    let is_label = |label: &str| is_made_of(label, "-") && label.trim_matches('-') == label;
+    match name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        Some(address) => {
+            !address.is_empty() && address.chars().all(|c| c.is_ascii_hexdigit() || c == ':')
+        }
+        None => name.split('.').all(is_label),
+    }
+}
+
+fn is_path_component(text: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_separator =
+        |run: &str| [".", "_", "__"].contains(&run) || run.bytes().all(|byte| byte == b'-');
+    text.starts_with(is_plain) && text.ends_with(is_plain) && text.split(is_plain).all(is_separator)
+}
+
+fn is_tag(tag: &str) -> bool {
+    is_made_of(tag, "._-") && tag.len() <= 128 && !tag.starts_with(['.', '-'])
+}
+
+fn is_digest(digest: &str) -> bool {
+    match digest.split_once(':') {
+        Some(("sha256", hex)) => is_hex(hex, 64),
+        Some(("sha384", hex)) => is_hex(hex, 96),
+        Some(("sha512", hex)) => is_hex(hex, 128),
+        _ => false,
     }
 }
 

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize, Serializer};
 /// | `memory/v1-alpha`, `memory/v1-beta` | a 1.x at that stage |
 /// | `memory@^1.2`, `memory@>=1,<3` | what the requirement allows, as in Cargo |
 /// | `memory@1.2.3` | that version, as in `cargo install` |
+/// | `memory@1.2.3+build.1` | that build of it, and no other |
 ///
 /// ```
 /// use plugin_resolve::Key;
@@ -34,6 +35,8 @@ pub struct Key {
 enum Selector {
     Any,
     Major(u64, Option<&'static str>),
+    /// A whole version. Unlike a requirement, it can tell two builds of one version apart.
+    Exact(Version),
     Requirement(VersionReq),
 }
 
@@ -91,10 +94,22 @@ impl Key {
         self.selector != Selector::Any
     }
 
+    /// The version, if the key names a whole one, as `memory@1.2.3` does.
+    pub fn exact_version(&self) -> Option<&Version> {
+        match &self.selector {
+            Selector::Exact(version) => Some(version),
+            _ => None,
+        }
+    }
+
     /// Whether a plugin of this version fits.
     pub fn allows(&self, version: &Version) -> bool {
         match &self.selector {
             Selector::Any => true,
+            Selector::Exact(exact) if exact.build.is_empty() => {
+                exact.cmp_precedence(version).is_eq()
+            }
+            Selector::Exact(exact) => exact == version,
             Selector::Requirement(requirement) => requirement.matches(version),
             Selector::Major(major, stage) => {
                 let theirs = version.pre.split(|c: char| !c.is_ascii_alphabetic()).next();
@@ -130,9 +145,12 @@ impl Key {
         let (name, selector) = if let Some((name, written)) = trimmed.rsplit_once('@') {
             let written = written.trim();
             let bare = written.strip_prefix('v').unwrap_or(written);
-            let exact = Version::parse(bare).map(|version| format!("={version}"));
-            let requirement = VersionReq::parse(exact.as_deref().unwrap_or(bare));
-            (name, Selector::Requirement(requirement.map_err(|error| fault(&error))?))
+            match Version::parse(bare.strip_prefix('=').unwrap_or(bare).trim_start()) {
+                Ok(version) => (name, Selector::Exact(version)),
+                Err(_) => {
+                    (name, Selector::Requirement(bare.parse().map_err(|error| fault(&error))?))
+                }
+            }
         } else {
             match trimmed.rsplit_once('/').map(|(name, last)| (name, last, major(last))) {
                 Some((name, "", _)) => (name, Selector::Any),
@@ -176,6 +194,7 @@ impl fmt::Display for Key {
             Selector::Any => Ok(()),
             Selector::Major(major, None) => write!(f, "/v{major}"),
             Selector::Major(major, Some(stage)) => write!(f, "/v{major}-{stage}"),
+            Selector::Exact(version) => write!(f, "@={version}"),
             Selector::Requirement(requirement) => write!(f, "@{requirement}"),
         }
     }

@@ -38,6 +38,8 @@ fn forms() {
         ("a.io/foo/v2-beta", "a.io/foo/v2-beta"),
         (" foo@1.2 ", "foo@^1.2"),
         ("foo@v1.2.3", "foo@=1.2.3"),
+        ("foo@1.2.3+build.1", "foo@=1.2.3+build.1"),
+        ("foo@= 1.2.3+build.1", "foo@=1.2.3+build.1"),
         ("foo@>=1,<2", "foo@>=1, <2"),
     ] {
         assert_eq!(typed.parse::<Key>().unwrap().to_string(), printed);

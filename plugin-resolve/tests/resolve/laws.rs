@@ -122,7 +122,7 @@ proptest! {
     }
 
     #[test]
-    fn an_image_reference_round_trips(text in "([a-c.]{1,4}(:50)?/)?[a-cA_.-]{1,3}(/[a-c]{1,3}){0,2}(:[a-c.]{0,3})?") {
+    fn an_image_reference_round_trips(text in "([a-cA.]{1,4}(:50)?/)?[a-cA_.-]{1,3}(/[a-c]{1,3}){0,2}(:[a-c.]{0,3})?") {
         if let Ok(image) = text.parse::<ImageRef>() {
             prop_assert_eq!(image.to_string().parse::<ImageRef>().unwrap(), image);
         }

@@ -155,7 +155,35 @@ fn image_references() {
         ("host:5000", "a/b", Some("v1"), Some(&*digest))
     );
     assert_eq!("x".parse::<ImageRef>().unwrap(), "docker.io/library/x:latest".parse().unwrap());
-    for bad in ["", "/a", "a/", "A/b", "a:", "a:b:c", "a@sha256:xyz", "a b", "https://a.io/b"] {
+    for bad in ["", "/a", "a/", "a/B", "a:", "a:b:c", "a@sha256:xyz", "a b", "https://a.io/b"] {
         assert!(bad.parse::<ImageRef>().is_err(), "{bad}");
+    }
+}
+
+#[test]
+fn image_references_follow_the_kubelets_grammar() {
+    let hex = |digits: usize| "a".repeat(digits);
+    for (text, is_valid) in [
+        (format!("a/b@sha256:{}", hex(64)), true),
+        (format!("a/b:v1@sha512:{}", hex(128)), true),
+        (format!("a/b@sha256:{}", hex(63)), false),
+        (format!("a/b@sha256:{}", hex(64).to_uppercase()), false),
+        (format!("a/b@md5:{}", hex(32)), false),
+        (hex(64), false),
+        (format!("x.io/{}", hex(255)), true),
+        (format!("x.io/{}", hex(256)), false),
+        (hex(248), false),
+        ("a/b__c---d.e".into(), true),
+        ("a/b..c".into(), false),
+        ("a/b___c".into(), false),
+        ("a/b.-c".into(), false),
+        ("Registry/b".into(), true),
+        ("[::1]:5000/b".into(), true),
+        ("x.io:port/a/b:v1".into(), false),
+        ("x.io:/b".into(), false),
+        ("-x.io/b".into(), false),
+        ("x..io/b".into(), false),
+    ] {
+        assert_eq!(text.parse::<ImageRef>().is_ok(), is_valid, "{text}");
     }
 }
