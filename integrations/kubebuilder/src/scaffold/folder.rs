@@ -9,7 +9,8 @@ use super::selection::{MOST_BYTES, Selection, too_large};
 use crate::{Project, Request, Response, Scaffolder};
 
 /// Runs a [`Scaffolder`] on the project in `dir` as Kubebuilder would, and returns the files that it wrote.
-/// The request's files and project are read from there.
+/// The request's files and project are read from there. A file that is not UTF-8 can't be passed as text, so
+/// it is left out with a note, and is never written over.
 ///
 /// ```no_run
 /// # use plugin_kubebuilder::{Request, Scaffolder, Subcommand, scaffold_dir};
@@ -33,14 +34,19 @@ pub fn scaffold_dir(
     if let Some(project) = Project::read(dir)? {
         request.project = project;
     }
-    let (mut open, mut size) = (vec![String::new()], 0);
+    let (mut open, mut size, mut left_out) = (vec![String::new()], 0, Vec::new());
     while let Some(prefix) = open.pop() {
         let folder = dir.join(&prefix);
         for entry in fs::read_dir(&folder).map_err(|error| at(&folder, error))? {
             let entry = entry.map_err(|error| at(&folder, error))?;
             let (path, name) =
                 (entry.path(), prefix.clone() + &entry.file_name().to_string_lossy());
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            if entry.file_name().to_str().is_none() {
+                left_out.extend(
+                    (path.is_dir() || selection.takes(&name))
+                        .then(|| format!("the name of {name}")),
+                );
+            } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 open.extend((!selection.leaves_all_of(&name)).then(|| name + "/"));
             } else if selection.takes(&name) && path.is_file() {
                 size += path.metadata().map_or(0, |about| about.len());
@@ -48,12 +54,25 @@ pub fn scaffold_dir(
                     return Err(too_large());
                 }
                 let bytes = fs::read(&path).map_err(|error| at(&path, error))?;
-                request.files.insert(name, String::from_utf8_lossy(&bytes).into());
+                match String::from_utf8(bytes) {
+                    Ok(text) => drop(request.files.insert(name, text)),
+                    Err(_) => left_out.push(name),
+                }
             }
         }
     }
 
-    let response = selection.run(scaffolder, &request, dir)?;
+    left_out.sort();
+    let note = left_out.first().map(|first| {
+        let more = Some(left_out.len() - 1).filter(|&more| more > 0);
+        let more = more.map(|more| format!(", nor did it get {more} more like it")).unwrap_or_default();
+        format!("{first} is not UTF-8, so the plugin did not get it{more}; save it as UTF-8 if the plugin needs it")
+    });
+    let mut response = selection.run(scaffolder, &request, dir).map_err(|error| match &note {
+        Some(note) => error.__at(note),
+        None => error,
+    })?;
+    response.notes.extend(note);
     for (name, text) in &response.files {
         let path = dir.join(name);
         fs::create_dir_all(path.parent().unwrap_or(dir))

@@ -66,16 +66,20 @@ impl Selection {
     ) -> Result<Response> {
         let mut response = scaffolder.scaffold(request)?;
         response.files.retain(|path, text| request.file(path) != Some(text));
-        for path in response.files.keys() {
+        // Kubebuilder sends U+FFFD in place of each byte that is not UTF-8.
+        let is_not_text = |path: &str| {
+            fs::read(dir.join(path)).is_ok_and(|bytes| str::from_utf8(&bytes).is_err())
+        };
+        let altered =
+            request.files().find(|(path, text)| text.contains('\u{fffd}') && is_not_text(path));
+        for (path, text) in &response.files {
             if !self.takes(path) {
                 return Err(Error::new(format!(
                     "the plugin would write `{path}`, which is not among the files that it asks for, so nothing was written; tell its author"
                 )));
             }
-            // The request has U+FFFD in place of each byte that is not UTF-8, and those would be lost.
-            let is_lossy = request.file(path).is_some_and(|text| text.contains('\u{fffd}'))
-                && fs::read(dir.join(path)).is_ok_and(|bytes| str::from_utf8(&bytes).is_err());
-            if is_lossy {
+            let copied = altered.filter(|_| text.contains('\u{fffd}')).map(|(path, _)| path);
+            if let Some(path) = Some(&**path).filter(|path| is_not_text(path)).or(copied) {
                 return Err(Error::new(format!(
                     "{path} is not UTF-8, so nothing was written; save it as UTF-8"
                 )));

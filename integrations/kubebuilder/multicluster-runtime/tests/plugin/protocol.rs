@@ -137,3 +137,45 @@ fn a_scaffolder_writes_only_what_it_asks_for_inside_the_project() {
         assert_eq!(sandbox.tree("").len(), 1);
     }
 }
+
+#[test]
+fn bytes_that_are_not_utf_8_are_never_altered() {
+    /// Copies each file that it gets, and writes one more.
+    struct Copies(&'static str);
+
+    impl Scaffolder for Copies {
+        fn usage(&self, _: Subcommand) -> Result<Usage> {
+            Ok(Usage::default())
+        }
+
+        fn files(&self) -> Result<Vec<String>> {
+            Ok(vec!["**".into()])
+        }
+
+        fn scaffold(&self, request: &Request) -> Result<Response> {
+            let copy =
+                |response: Response, (path, text)| response.with_file(format!("{path}.copy"), text);
+            Ok(request.files().fold(Response::new().with_file(self.0, "new"), copy))
+        }
+    }
+
+    let sandbox = Sandbox::new();
+    sandbox.write("latin", b"caf\xe9");
+    sandbox.write("text", "café \u{fffd}");
+    let run = |path| {
+        scaffold_dir(&Copies(path), sandbox.path(""), Request::new(Subcommand::Edit, [""; 0]))
+    };
+    let before = sandbox.tree("");
+    assert!(
+        run("latin")
+            .unwrap_err()
+            .to_string()
+            .contains("latin is not UTF-8, so nothing was written")
+    );
+    assert_eq!(sandbox.tree(""), before);
+
+    let response = run("other").unwrap();
+    assert_eq!(Vec::from_iter(response.files.keys()), ["other", "text.copy"]);
+    assert!(response.notes[0].starts_with("latin is not UTF-8"), "{response:?}");
+    assert_eq!(sandbox.read("text.copy"), "café \u{fffd}");
+}
