@@ -1,16 +1,21 @@
-//! Everything that goes to stderr, and questions. Text from plugins and users is escaped here.
+//! Everything that goes to stderr, and questions. Text from plugins and users is escaped here, and
+//! loses the passwords in its URLs.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use plugin_core::{Printable, Problem};
+use plugin_registry_input::without_secrets;
 
 use crate::output;
 
 fn say(label: &str, colour: AnsiColor, message: impl Display) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
-    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {:#}", Printable(message));
+    let message = message.to_string();
+    let message = Printable(without_secrets(&message));
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {message:#}");
 }
 
 pub(crate) fn error(message: impl Display) {
@@ -28,6 +33,14 @@ pub(crate) fn help(message: impl Display) {
 #[cfg(feature = "install")]
 pub(crate) fn note(message: impl Display) {
     say("note", AnsiColor::Green, message);
+}
+
+/// Prints clap's help or error. An error may quote an argument that holds a password.
+pub(crate) fn clap(error: &clap::Error) {
+    let _ = match without_secrets(&error.to_string()) {
+        Cow::Borrowed(_) => error.print(),
+        Cow::Owned(text) => write!(io::stderr(), "{:#}", Printable(text)),
+    };
 }
 
 /// A problem does not stop a listing, so here it is a warning whatever its weight.

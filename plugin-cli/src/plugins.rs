@@ -103,7 +103,7 @@ impl Plugins {
         match parsed {
             Ok(matches) => finish(self.execute(&matches, command, root)),
             Err(error) => {
-                let _ = error.print();
+                crate::console::clap(&error);
                 if error.use_stderr() { Exit::Usage as u8 } else { 0 }
             }
         }

@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Delivery, Metadata, Result};
+use plugin_registry_input::without_secrets;
 
 use crate::catalog::{Annotations, check_package_name};
 use crate::files::{self, At, invalid, name_of};
@@ -16,15 +17,12 @@ impl Installer {
     /// The receipt of a download, as far as its URL tells.
     pub(crate) fn direct_draft(&self, uri: &str, sha256: &str) -> Receipt {
         let file = last_segment(uri);
-        let stem = [".tar.gz", ".tgz", ".tar", ".zip", ".gz"]
-            .iter()
-            .find_map(|end| file.strip_suffix(end))
-            .unwrap_or(&file);
+        let stem = payload::without_archive_ending(&file);
         Receipt {
             name: self.command_name(stem),
             version: None,
             origin: Origin::Direct,
-            uri: uri.into(),
+            uri: without_secrets(uri).into(),
             sha256: sha256.into(),
             file,
             delivery: Delivery::Command,
@@ -48,7 +46,8 @@ impl Installer {
     pub(crate) fn stage_direct(&self, uri: &str, sha256: Option<&str>) -> Result<Staged> {
         let stage = if self.dry_run { Stage::elsewhere()? } else { self.store.stage()? };
         let package = self.prepare_direct(uri, sha256, &stage);
-        let package = package.map_err(|error| error.__at(format_args!("can't install {uri}")))?;
+        let package = package
+            .map_err(|error| error.__at(format_args!("can't install {}", without_secrets(uri))))?;
         Ok(Staged { package, _stage: Some(stage) })
     }
 
@@ -100,14 +99,14 @@ impl Installer {
             files::make_dirs(root).at(root)?;
             for file in entry.files() {
                 let (copy, expected) = (root.join(name_of(file)), sha256.filter(|_| file == path));
-                fetcher.fetch(&file.to_string_lossy(), scratch, expected, &copy)?;
+                fetcher.fetch(files::path_text(file)?, scratch, expected, &copy)?;
                 file.metadata()
                     .and_then(|about| files::set_mode(&copy, files::mode(&about)))
                     .at(&copy)?;
             }
         } else {
             let sha256 = fetcher.fetch(uri, scratch, sha256, &download)?;
-            let bare = name.strip_suffix(".gz").unwrap_or(&name);
+            let bare = payload::without_compression_ending(&name);
             return match payload::unpack(&download, root, bare, &self.limits)? {
                 Unpacked::Bare => check_program(&root.join(bare)).map(|()| (sha256, bare.into())),
                 Unpacked::Archive => Ok((sha256, self.find_plugin(root)?)),
@@ -115,7 +114,7 @@ impl Installer {
         }
         let mut sums = Vec::new();
         for file in files::descendants(root)?.iter().filter(|file| file.is_file()) {
-            let sum = fetcher.fetch(&file.to_string_lossy(), scratch, None, &download)?;
+            let sum = files::sha256(file)?;
             sums.push((
                 file.strip_prefix(root).unwrap_or(file).to_string_lossy().into_owned(),
                 sum,
@@ -181,6 +180,9 @@ fn name_has_sidecar(path: &Path) -> bool {
 fn check_program(path: &Path) -> Result<()> {
     match files::starts_with(path, &[&[b"#!".as_slice()], files::BINARIES].concat())? {
         true => Ok(()),
+        false if payload::is_web_page(path) => Err(invalid(
+            "it is a web page, not an archive or a program; it may be one that asks to sign in",
+        )),
         false => Err(invalid(
             "it is not an archive, a library, a program, or a script that starts with `#!`",
         )),

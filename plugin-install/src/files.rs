@@ -32,6 +32,16 @@ pub(crate) fn hex(hasher: Sha256) -> String {
     hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// The checksum of a file.
+pub(crate) fn sha256(path: &Path) -> Result<String> {
+    let (mut file, mut hasher) = (File::open(path).at(path)?, Sha256::new());
+    let mut buffer = vec![0; 64 << 10];
+    while let read @ 1.. = file.read(&mut buffer).at(path)? {
+        hasher.update(&buffer[..read]);
+    }
+    Ok(hex(hasher))
+}
+
 pub(crate) fn digest(value: &impl Serialize) -> String {
     hex(Sha256::new_with_prefix(serde_json::to_vec(value).unwrap_or_default()))
 }
@@ -89,17 +99,23 @@ pub(crate) fn to_json(content: &impl Serialize) -> Result<String> {
 /// Replaces a file by renaming a new one from `scratch`, a folder on the same volume. A link is written
 /// through, and an existing file keeps its mode.
 pub(crate) fn replace(path: &Path, text: &str, scratch: &Path) -> Result<()> {
-    replace_with(path, scratch, &mut text.as_bytes())
+    replace_with(path, scratch, &mut text.as_bytes(), None)
 }
 
-pub(crate) fn replace_with(path: &Path, scratch: &Path, contents: &mut impl Read) -> Result<()> {
+/// As [`replace`]. With a `mode`, the file gets that one whatever it had.
+pub(crate) fn replace_with(
+    path: &Path,
+    scratch: &Path,
+    contents: &mut impl Read,
+    mode: Option<u32>,
+) -> Result<()> {
     let path = &path.canonicalize().unwrap_or_else(|_| path.into());
     let mut write = || -> io::Result<()> {
         let mut file = tempfile::Builder::new().prefix(".plugins-").tempfile_in(scratch)?;
         io::copy(contents, &mut file)?;
-        match fs::metadata(path) {
-            Ok(old) => file.as_file().set_permissions(old.permissions())?,
-            Err(_) => set_mode(file.path(), 0o644)?,
+        match (fs::metadata(path), mode) {
+            (Ok(old), None) => file.as_file().set_permissions(old.permissions())?,
+            _ => set_mode(file.path(), mode.unwrap_or(0o644))?,
         }
         file.as_file().sync_all()?;
         file.persist(path).map(drop).map_err(|failure| failure.error)
@@ -183,6 +199,23 @@ pub(crate) fn descendants(dir: &Path) -> Result<Vec<PathBuf>> {
         next += 1;
     }
     Ok(found)
+}
+
+/// The path with exactly these bytes. Only Unix has names that are not Unicode.
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> Result<PathBuf> {
+    #[cfg(unix)]
+    return Ok(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into());
+    #[cfg(not(unix))]
+    return str::from_utf8(bytes).map(Into::into).map_err(|_| not_unicode(bytes));
+}
+
+/// The path as text, for a record that has to name it exactly.
+pub(crate) fn path_text(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| not_unicode(path.as_os_str().as_encoded_bytes()))
+}
+
+fn not_unicode(name: &[u8]) -> Error {
+    invalid(format_args!("the name `{}` is not UTF-8; rename it", name.escape_ascii()))
 }
 
 pub(crate) fn name_of(path: &Path) -> String {

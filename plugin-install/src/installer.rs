@@ -7,7 +7,7 @@ use plugin_core::{Error, Interface, PluginInfo, Result, Version, code};
 use plugin_registry::{__Facts, Builder, Home};
 use plugin_resolve::Key;
 
-use crate::catalog::precedence;
+use crate::catalog::precedence_for;
 use crate::checks::Profile;
 use crate::source::Wanted;
 use crate::store::Store;
@@ -196,7 +196,7 @@ impl Installer {
     pub(crate) fn choose<'a>(&self, releases: &'a [Release], key: &Key) -> Result<&'a Release> {
         let mut fitting: Vec<_> =
             releases.iter().filter(|release| key.allows(&release.version)).collect();
-        fitting.sort_by_key(|release| std::cmp::Reverse(precedence(&release.version)));
+        fitting.sort_by_key(|release| std::cmp::Reverse(precedence_for(key, &release.version)));
         let check = |release: &&Release| {
             let build = release.build_for(&self.platform)?;
             let interfaces =

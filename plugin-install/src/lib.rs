@@ -24,12 +24,14 @@ mod checks;
 pub mod code;
 mod direct;
 mod files;
+mod http;
 mod installer;
 mod limits;
 mod observer;
 mod parallel;
 mod payload;
 mod platform;
+mod process_tree;
 mod project;
 #[allow(missing_docs, reason = "it is hidden, and `plugin-cli` describes each field as a flag")]
 mod publish;

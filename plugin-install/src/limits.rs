@@ -10,6 +10,7 @@ pub struct Limits {
     pub(crate) aliases: usize,
     pub(crate) unpacked: u64,
     pub(crate) entries: u64,
+    pub(crate) window: u64,
     pub(crate) stall: Duration,
 }
 
@@ -21,6 +22,7 @@ impl Default for Limits {
             aliases: 1000,
             unpacked: 4 << 30,
             entries: 100_000,
+            window: 64 << 20,
             stall: Duration::from_secs(15),
         }
     }
@@ -55,6 +57,13 @@ impl Limits {
     #[must_use]
     pub fn with_archive_entries(self, entries: u64) -> Self {
         Self { entries, ..self }
+    }
+
+    /// Sets the largest window of an xz or zstd file, which is kept in memory to unpack it; 64 MiB by
+    /// default. That is enough for `xz -9` and `zstd -19`.
+    #[must_use]
+    pub fn with_window_bytes(self, window: u64) -> Self {
+        Self { window, ..self }
     }
 
     /// Sets how long a server may be silent; 15 s by default.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use plugin_core::{Name, Result};
 use plugin_resolve::Key;
 
-use crate::files::invalid;
+use crate::files::{self, invalid};
 
 /// What to install: an entry of an index, a local file or folder, or a URL.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,7 +61,8 @@ pub(crate) fn file_url(url: &str) -> Option<PathBuf> {
     let rest = url.strip_prefix("file://")?;
     let path = rest.strip_prefix("localhost").filter(|path| path.starts_with('/')).unwrap_or(rest);
     let path = if cfg!(windows) { path.trim_start_matches('/') } else { path };
-    let decoded = PathBuf::from(&*percent_encoding::percent_decode_str(path).decode_utf8_lossy());
+    let decoded = Vec::from_iter(percent_encoding::percent_decode_str(path));
+    let decoded = files::path_from_bytes(&decoded).unwrap_or_else(|_| path.into());
     // People write these by pasting a path after `file://`, with its `%` unescaped.
     Some(if !decoded.exists() && Path::new(path).exists() { path.into() } else { decoded })
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use plugin_core::{Delivery, Kind, Metadata, PluginInfo, Problem, Result, Version};
 use plugin_registry::Entry;
+use plugin_registry_input::without_secrets;
 
 use crate::catalog::Annotations;
 use crate::files::{self, At, invalid, name_of};
@@ -79,7 +80,7 @@ impl Installer {
             } else {
                 Origin::Index(release.index.clone())
             },
-            uri: build.uri.clone(),
+            uri: without_secrets(&build.uri).into(),
             sha256: build.sha256.clone(),
             file: build.bin.clone(),
             delivery,
@@ -150,9 +151,10 @@ impl Installer {
                 draft.name
             ));
         }
+        let linked = entries.first().and_then(Entry::path).unwrap_or(&path);
         let info = |entry: &Entry| PluginInfo::of(entry).with_command("");
         Ok(Receipt {
-            file: file(entries.first().and_then(Entry::path).unwrap_or(&path)),
+            file: files::path_text(linked.strip_prefix(&root).unwrap_or(linked))?.into(),
             plugins: if entries.is_empty() {
                 vec![self.command_info(&draft.name)]
             } else {

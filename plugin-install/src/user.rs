@@ -46,7 +46,8 @@ impl Installer {
                         &release.ok_or_else(|| Error::new("the manifest is gone"))?,
                     );
                 }
-                self.install(|| self.stage_direct(&path.to_string_lossy(), sha256.as_deref()))
+                let path = files::path_text(&path)?;
+                self.install(|| self.stage_direct(path, sha256.as_deref()))
             }
         }
     }
@@ -199,8 +200,11 @@ impl Installer {
                 _ => error,
             }
         })?;
+        // `1.0.0` allows `1.0.0+build.2`, but is that very version where the index lists it.
+        let exact = wanted.key.exact_version().filter(|exact| *exact == release.version());
         let is_enough = |current: &Package| {
             current.index() == Some(release.index())
+                && exact.is_none_or(|exact| current.version() == Some(exact))
                 && current.version().is_some_and(|version| wanted.key.allows(version))
         };
         let is_native = self.platform == crate::Platform::current();

@@ -6,6 +6,7 @@ mod publish;
 mod run;
 mod sandbox;
 mod server;
+mod socks;
 pub mod tenancy;
 
 pub use crate::apiserver::{ApiServer, sum_of_samples, tls_provider};
@@ -14,3 +15,4 @@ pub use crate::publish::{Item, gzip, sha256, tar};
 pub use crate::run::{Ran, Run, eventually, is_running};
 pub use crate::sandbox::Sandbox;
 pub use crate::server::{Answer, Server};
+pub use crate::socks::Socks;

@@ -1,6 +1,9 @@
 //! `search`, `index`, and `describe` for what is not installed.
 
+use std::borrow::Cow;
+
 use plugin_install::{Index, Installer, Release};
+use plugin_registry_input::without_secrets;
 use serde::Serialize;
 
 use super::IndexAction;
@@ -130,13 +133,15 @@ pub(super) fn index(session: &Session<'_>, installer: &Installer, action: IndexA
     #[derive(Serialize)]
     struct Row<'a> {
         name: &'a str,
-        source: &'a str,
+        source: Cow<'a, str>,
     }
 
     let (indexes, format) = (installer.indexes(), session.options.output);
     let show = |chosen: &[Index], human: &dyn Fn(&[Row<'_>]) -> Outcome| {
-        let rows: Vec<_> =
-            chosen.iter().map(|index| Row { name: index.name(), source: index.source() }).collect();
+        let rows: Vec<_> = chosen
+            .iter()
+            .map(|index| Row { name: index.name(), source: without_secrets(index.source()) })
+            .collect();
         output::result(format, &rows, rows.iter().map(|row| row.name), || human(&rows))
     };
     // A change prints the indexes as they are after it.
@@ -150,7 +155,7 @@ pub(super) fn index(session: &Session<'_>, installer: &Installer, action: IndexA
         IndexAction::List => show(&indexes.list()?, &|rows| {
             output::table(
                 &["NAME", "SOURCE"],
-                rows.iter().map(|row| vec![row.name.into(), row.source.into()]),
+                rows.iter().map(|row| vec![row.name.into(), row.source.to_string()]),
             )
         }),
         IndexAction::Add { name, .. } if name.contains(['.', '/']) => {

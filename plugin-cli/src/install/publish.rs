@@ -37,7 +37,7 @@ pub(crate) struct Publish {
 struct Row<'a> {
     name: &'a str,
     version: String,
-    uri: &'a str,
+    uri: String,
     sha256: &'a str,
     bin: &'a str,
     manifest: String,
@@ -52,7 +52,7 @@ pub(super) fn run(session: &Session<'_>, installer: &Installer, args: Publish) -
     let row = Row {
         name: &done.name,
         version: format!("v{}", done.version),
-        uri: done.build.uri(),
+        uri: plugin_registry_input::without_secrets(done.build.uri()).into(),
         sha256: done.build.sha256(),
         bin: done.build.bin(),
         manifest: done.manifest.display().to_string(),

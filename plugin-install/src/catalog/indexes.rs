@@ -3,9 +3,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Error, Result, code};
+use plugin_registry_input::without_secrets;
 use serde::{Deserialize, Serialize};
 
-use super::{Index, Release, git, precedence};
+use super::{Index, Release, git, precedence_for};
 use crate::Installer;
 use crate::files::{self, At, invalid, name_of};
 use crate::source::{Wanted, file_url};
@@ -51,7 +52,7 @@ impl Entry {
         let source = if url.is_some() && is_repository {
             source.into()
         } else {
-            path.to_string_lossy().into()
+            files::path_text(&path)?.into()
         };
         Ok(Self { source, git: is_repository, clone: None })
     }
@@ -126,9 +127,13 @@ impl Indexes<'_> {
         let entry = Entry::new(source)?;
         match self.stored()?.indexes.get(name) {
             Some(Some(old)) if old.source == entry.source => Ok(()),
+            // Only the password or token is new.
+            Some(Some(old)) if without_secrets(&old.source) == without_secrets(&entry.source) => {
+                self.store(name, Some(entry))
+            }
             Some(Some(old)) => Err(Error::new(format!(
                 "the index `{name}` is {}; remove it first, or pick another name",
-                old.source
+                without_secrets(&old.source)
             ))),
             _ => self.store(name, Some(entry)),
         }
@@ -166,7 +171,9 @@ impl Indexes<'_> {
             .releases(&wanted, |_| true)?
             .into_iter()
             .filter(|release| wanted.key.allows(&release.version));
-        let newest = fitting.max_by(|a, b| precedence(&a.version).cmp(&precedence(&b.version)));
+        let newest = fitting.max_by(|a, b| {
+            precedence_for(&wanted.key, &a.version).cmp(&precedence_for(&wanted.key, &b.version))
+        });
         newest.ok_or_else(|| Error::coded(code::NOT_FOUND, format!("no version fits `{wanted}`")))
     }
 
@@ -185,16 +192,17 @@ impl Indexes<'_> {
             }
             git::clone(&entry.source, &fresh, &stage.path().join("log"), self.0.limits.stall)?;
             check_layout(&fresh, &entry.source).map_err(|_| {
-                let source = &entry.source;
+                let source = without_secrets(&entry.source);
                 invalid(format_args!(
                     "{source} is no index: it has no `plugins` folder that is committed"
                 ))
             })?;
+            // The index may be private, and its manifests may have passwords in their URLs.
             for path in
                 files::descendants(&fresh)?.iter().chain([&fresh]).filter(|path| !path.is_symlink())
             {
                 fs::metadata(path)
-                    .and_then(|about| files::set_mode(path, files::mode(&about)))
+                    .and_then(|about| files::set_mode(path, files::mode(&about) & 0o700))
                     .at(path)?;
             }
             entry.clone = Some(format!("{name}.{}", name_of(stage.path())));
@@ -215,7 +223,12 @@ impl Indexes<'_> {
             .and_then(|old| old.clone)
             .filter(|_| is_update);
         settings.indexes.retain(|name, entry| entry.is_some() || name == DEFAULT);
-        locked.write(&self.settings_file(), &settings)?;
+        let has_secret = |entry: &Entry| without_secrets(&entry.source) != entry.source;
+        if settings.indexes.values().flatten().any(has_secret) {
+            locked.write_private(&self.settings_file(), &settings)?;
+        } else {
+            locked.write(&self.settings_file(), &settings)?;
+        }
         // The last clone stays for a while, since another process may be reading it.
         for clone in files::children(&clones)? {
             let label = name_of(&clone);

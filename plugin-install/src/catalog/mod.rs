@@ -10,7 +10,9 @@ mod yaml;
 
 pub use self::index::Index;
 pub use self::indexes::Indexes;
-pub(crate) use self::release::{Annotations, Rule, check_package_name, parse_version, precedence};
+pub(crate) use self::release::{
+    Annotations, Rule, check_package_name, parse_version, precedence, precedence_for,
+};
 pub use self::release::{Build, Release};
 pub(crate) use self::render::with_platform;
 pub use self::search::Hits;

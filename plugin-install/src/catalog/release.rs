@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Delivery, Error, Result, Version, code};
+use plugin_resolve::Key;
 use serde::{Deserialize, Serialize};
 
 use crate::files::{At, invalid, read_text};
@@ -171,6 +172,11 @@ pub(crate) fn parse_version(field: &str, text: &str) -> Result<Version> {
 /// Greater for the version to prefer: the newest, stable first.
 pub(crate) fn precedence(version: &Version) -> (bool, &Version) {
     (version.pre.is_empty(), version)
+}
+
+/// As [`precedence`], but the very version that `key` names comes before all others.
+pub(crate) fn precedence_for<'a>(key: &Key, version: &'a Version) -> impl Ord + use<'a> {
+    (key.exact_version() == Some(version), precedence(version))
 }
 
 impl Release {
@@ -341,6 +347,17 @@ impl Build {
     /// The plugin's file within the package.
     pub fn bin(&self) -> &str {
         &self.bin
+    }
+
+    /// The build as a lock has it: with no password or token in its URL.
+    pub(crate) fn without_secrets(&self) -> Self {
+        Self { uri: plugin_registry_input::without_secrets(&self.uri).into(), ..self.clone() }
+    }
+
+    /// The one of `builds` that differs from this one at most in its URL's password or token.
+    pub(crate) fn find_in<'a>(&self, builds: &'a [Self]) -> Option<&'a Self> {
+        let public = self.without_secrets();
+        builds.iter().find(|other| other.sha256 == self.sha256 && other.without_secrets() == public)
     }
 
     pub(crate) fn is_for(&self, platform: &Platform) -> bool {

@@ -1,17 +1,20 @@
-//! Unpacks tar, tar.gz and zip, told apart by content.
+//! Unpacks tar and zip archives and bare files, told apart by content. Names keep their exact bytes.
 
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Cursor, Read, Write};
 use std::path::{Path, PathBuf};
 
-use flate2::read::MultiGzDecoder;
 use plugin_core::{Error, Result, code};
 use tar::EntryType;
+use zip::System;
+use zip::result::ZipError;
 
+use super::compression::{Decompressor, Format};
+use super::sparse::Sparse;
 use super::tree::{below, check_links, make_parents};
 use crate::Limits;
-use crate::files::{self, At, invalid};
+use crate::files::{self, At, invalid, path_from_bytes};
 use crate::limits::too_large;
 
 /// The most that tar may read between two entries. It keeps long names and pax records in memory.
@@ -29,6 +32,11 @@ fn damaged(error: impl std::fmt::Display) -> Error {
     invalid(format_args!("the archive is damaged or cut off: {error}"))
 }
 
+/// A decompressor passes a limit's refusal up inside an I/O error.
+fn unreadable(error: io::Error) -> Error {
+    error.downcast::<Error>().unwrap_or_else(damaged)
+}
+
 /// Unpacks `download` into the new folder `root`.
 pub(crate) fn unpack(
     download: &Path,
@@ -39,21 +47,29 @@ pub(crate) fn unpack(
     let mut tree = Tree::new(root, limits)?;
     let open = || File::open(download).map(BufReader::new).at(download);
     let (mut head, mut rest) = sniff(Box::new(open()?))?;
-    if head.starts_with(b"\x1f\x8b") {
-        (head, rest) = sniff(Box::new(MultiGzDecoder::new(open()?)))?;
+    // A tar starts with a file's name, which may look like anything.
+    if let Some(format) = Format::of(&head).filter(|_| !has_tar_checksum(&head)) {
+        let contents = Decompressor::new(format, open()?, limits.window).map_err(unreadable)?;
+        (head, rest) = sniff(Box::new(contents))?;
     } else if head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06") {
         unzip(open()?, &mut tree)?;
         return tree.finish();
     }
     let unsupported = [
-        (&b"\xfd7zXZ\0"[..], "xz"),
-        (b"BZh", "bzip2"),
-        (b"\x28\xb5\x2f\xfd", "zstd"),
-        (b"7z\xbc\xaf", "7z"),
+        (&b"7z\xbc\xaf"[..], "7z"),
+        (b"Rar!\x1a\x07", "rar"),
+        (b"\x04\x22\x4d\x18", "lz4"),
+        (b"LZIP\x01", "lzip"),
     ];
-    if let Some((_, format)) = unsupported.iter().find(|(magic, _)| head.starts_with(magic)) {
+    let unsupported =
+        unsupported.iter().find(|(magic, _)| head.starts_with(magic)).map(|(_, name)| *name);
+    let is_packed_twice =
+        !is_tar(&head) && (Format::of(&head).is_some() || head.starts_with(b"PK\x03\x04"));
+    if let Some(format) =
+        unsupported.or(is_packed_twice.then_some("two formats, one inside the other"))
+    {
         return Err(invalid(format_args!(
-            "it is packed with {format}; publish it as tar.gz, zip, tar or a bare file"
+            "it is packed with {format}; publish it as zip, or as tar or a bare file with gzip, xz, zstd or bzip2"
         )));
     } else if head.is_empty() {
         return Err(invalid("the file is empty"));
@@ -70,20 +86,22 @@ pub(crate) fn unpack(
 
 fn sniff(mut stream: Box<dyn Read>) -> Result<(Vec<u8>, Box<dyn Read>)> {
     let mut head = Vec::new();
-    stream.by_ref().take(512).read_to_end(&mut head).map_err(damaged)?;
+    stream.by_ref().take(512).read_to_end(&mut head).map_err(unreadable)?;
     Ok((head, stream))
 }
 
 /// The oldest tars have no magic, but every header has a checksum.
 fn is_tar(head: &[u8]) -> bool {
+    head.get(257..262) == Some(b"ustar") && head.len() == 512 || has_tar_checksum(head)
+}
+
+fn has_tar_checksum(head: &[u8]) -> bool {
     let sum: u32 = head
         .iter()
         .enumerate()
         .map(|(at, &byte)| u32::from(if (148..156).contains(&at) { b' ' } else { byte }))
         .sum();
-    head.len() == 512
-        && (&head[257..262] == b"ustar"
-            || tar::Header::from_byte_slice(head).cksum().is_ok_and(|said| said == sum))
+    head.len() == 512 && tar::Header::from_byte_slice(head).cksum().is_ok_and(|said| said == sum)
 }
 
 /// Fails once it has read what `left` allows.
@@ -106,33 +124,41 @@ fn untar(stream: impl Read, tree: &mut Tree<'_>) -> Result<()> {
     let ration = Cell::new(HEADERS);
     let mut archive = tar::Archive::new(Rationed(stream, &ration));
     for entry in archive.entries().map_err(damaged)? {
-        let mut entry = entry.map_err(damaged)?;
+        let mut entry = entry.map_err(unreadable)?;
         let (kind, mode, size) =
             (entry.header().entry_type(), entry.header().mode().unwrap_or(0o644), entry.size());
-        let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        let target =
-            String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
+        let sparse = if kind.is_file() { Sparse::of(&mut entry).map_err(damaged)? } else { None };
+        let real_name = sparse.as_ref().and_then(|sparse| sparse.name.clone());
+        let name = real_name.unwrap_or_else(|| entry.path_bytes().into());
+        let target = entry.link_name_bytes().unwrap_or_default().into_owned();
         ration.set(u64::MAX);
         match kind {
             EntryType::XGlobalHeader => tree.count()?,
             EntryType::Directory => tree.folder(&entry_path(&name)?)?,
-            EntryType::Regular if name.ends_with('/') => tree.folder(&entry_path(&name)?)?,
+            EntryType::Regular if name.ends_with(b"/") => tree.folder(&entry_path(&name)?)?,
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
-                tree.file(&entry_path(&name)?, mode, Some(size), &mut entry)?;
+                let (size, mut contents): (_, Box<dyn Read>) = match sparse {
+                    Some(sparse) => {
+                        (sparse.size, Box::new(sparse.expand(entry).map_err(unreadable)?))
+                    }
+                    None => (size, Box::new(entry)),
+                };
+                tree.file(&entry_path(&name)?, mode, Some(size), &mut contents)?;
             }
-            EntryType::Symlink => tree.symlink(entry_path(&name)?, target.into())?,
+            EntryType::Symlink => tree.symlink(entry_path(&name)?, path_from_bytes(&target)?)?,
             EntryType::Link => tree.hard_link(&entry_path(&name)?, &entry_path(&target)?)?,
             _ => {
                 return Err(invalid(format_args!(
-                    "`{name}` is a device or a pipe, which no plugin needs"
+                    "`{}` is a device or a pipe, which no plugin needs",
+                    name.escape_ascii()
                 )));
             }
         }
         ration.set(HEADERS);
     }
-    // gzip's own checksum comes after tar's last block.
+    // The compressor's own checksum comes after tar's last block.
     let rest = archive.into_inner().0;
-    io::copy(&mut rest.take(HEADERS), &mut io::sink()).map(drop).map_err(damaged)
+    io::copy(&mut rest.take(HEADERS), &mut io::sink()).map(drop).map_err(unreadable)
 }
 
 fn unzip(file: BufReader<File>, tree: &mut Tree<'_>) -> Result<()> {
@@ -142,16 +168,28 @@ fn unzip(file: BufReader<File>, tree: &mut Tree<'_>) -> Result<()> {
         archive.decompressed_size().map_or(0, |size| size.try_into().unwrap_or(u64::MAX)),
     )?;
     for at in 0..archive.len() {
-        let mut entry = archive.by_index(at).map_err(damaged)?;
-        // Many tools write UTF-8 and don't say so.
-        let name = String::from_utf8(entry.name_raw().into())
-            .or_else(|_| entry.name().map(Into::into))
-            .map_err(damaged)?;
+        let mut entry = archive.by_index(at).map_err(|error| match error {
+            ZipError::Io(_) | ZipError::InvalidArchive(_) => damaged(error),
+            _ => invalid(format_args!(
+                "{error}; publish a zip that uses deflate and has no password"
+            )),
+        })?;
+        // The format says that a name is in code page 437 unless it is marked as UTF-8. But many tools write
+        // UTF-8 and don't say so, and those on Unix write whatever bytes the name has.
+        let is_exact = str::from_utf8(entry.name_raw()).is_ok() || entry.system() == System::Unix;
+        let name: Vec<u8> = if is_exact {
+            entry.name_raw().into()
+        } else {
+            entry.name().map_err(damaged)?.as_bytes().into()
+        };
         let path = entry_path(&name)?;
-        if name.ends_with(['/', '\\']) {
+        if matches!(name.last(), Some(b'/' | b'\\')) {
             tree.folder(&path)?;
         } else if entry.is_symlink() {
-            tree.symlink(path, io::read_to_string(entry.take(4096)).map_err(damaged)?.into())?;
+            // One byte more than any system takes, so that a longer target fails and is never cut.
+            let mut target = Vec::new();
+            entry.take(4097).read_to_end(&mut target).map_err(damaged)?;
+            tree.symlink(path, path_from_bytes(&target)?)?;
         } else {
             let mode = entry.unix_mode().filter(|mode| mode & 0o777 != 0).unwrap_or(0o644);
             tree.file(&path, mode, Some(entry.size()), &mut entry)?;
@@ -194,12 +232,11 @@ pub(crate) fn copy_folder(
     tree.finish().map(drop)
 }
 
-fn entry_path(name: &str) -> Result<PathBuf> {
-    let is_absolute =
-        name.starts_with(['/', '\\']) || matches!(name.as_bytes(), [_, b':', b'/' | b'\\', ..]);
-    if is_absolute {
+fn entry_path(name: &[u8]) -> Result<PathBuf> {
+    if matches!(name, [b'/' | b'\\', ..] | [_, b':', b'/' | b'\\', ..]) {
         return Err(invalid(format_args!(
-            "the archive has the absolute path `{name}`, outside the plugin's folder"
+            "the archive has the absolute path `{}`, outside the plugin's folder",
+            String::from_utf8_lossy(name)
         )));
     }
     below(name).map_err(|error| error.__at("in the archive"))
@@ -280,7 +317,7 @@ impl<'a> Tree<'a> {
         self.check(0, self.bytes.saturating_add(size.unwrap_or(0)))?;
         let (full, before) = (self.place(path)?, self.bytes);
         let mut file = files::create(&full, mode).at(&full)?;
-        while let read @ 1.. = from.read(&mut self.buffer).map_err(damaged)? {
+        while let read @ 1.. = from.read(&mut self.buffer).map_err(unreadable)? {
             self.bytes += read as u64;
             self.check(0, self.bytes)?;
             file.write_all(&self.buffer[..read]).at(&full)?;

@@ -3,32 +3,22 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::time::Duration;
 
 use plugin_core::{Error, Result};
+use plugin_registry_input::without_secrets;
 use sha2::{Digest, Sha256};
 
 use crate::files::{self, At, invalid};
+use crate::http::{Client, Failure};
 use crate::limits::too_large;
 use crate::source::file_url;
 use crate::{Limits, Observer};
-
-const ATTEMPTS: u32 = 3;
 
 pub(crate) struct Fetcher<'a> {
     /// What the user is told is being fetched.
     pub(crate) name: &'a str,
     pub(crate) limits: &'a Limits,
     pub(crate) observer: &'a dyn Observer,
-}
-
-/// A failed attempt, and how many of the attempts it uses up.
-struct Setback(Error, u32);
-
-impl From<Error> for Setback {
-    fn from(error: Error) -> Self {
-        Self(error, ATTEMPTS)
-    }
 }
 
 pub(crate) fn is_local(uri: &str) -> bool {
@@ -45,20 +35,25 @@ impl Fetcher<'_> {
         to: &Path,
     ) -> Result<String> {
         let fetched = match is_local(uri) {
-            true => self.copy_file(&file_url(uri).unwrap_or_else(|| base.join(uri)), to),
+            true => self
+                .copy_file(&file_url(uri).unwrap_or_else(|| base.join(uri)), to)
+                .map(|sum| (sum, None)),
             false => self.download(uri, to),
         };
         self.observer.finished(self.name);
-        match (fetched?, sha256) {
-            (actual, Some(expected)) if actual != expected => Err(Error::coded(
-                crate::code::CHECKSUM,
-                format_args!(
-                    "{uri} has the sha256 checksum {actual}, not {expected}, so it was not unpacked; \
+        let ((actual, redirected_to), uri) = (fetched?, without_secrets(uri));
+        let message = match sha256.filter(|expected| *expected != actual) {
+            None => return Ok(actual),
+            Some(_) if is_web_page(to) => format!(
+                "{uri} gave a web page{}, not the file that the checksum is for; if the page asks to sign in, put your credentials in ~/.netrc",
+                redirected_to.map(|url| format!(" from {url}")).unwrap_or_default()
+            ),
+            Some(expected) => format!(
+                "{uri} has the sha256 checksum {actual}, not {expected}, so it was not unpacked; \
                  the file has changed, or the checksum is wrong: tell its publisher"
-                ),
-            )),
-            (actual, _) => Ok(actual),
-        }
+            ),
+        };
+        Err(Error::coded(crate::code::CHECKSUM, message))
     }
 
     fn copy_file(&self, path: &Path, to: &Path) -> Result<String> {
@@ -66,64 +61,32 @@ impl Fetcher<'_> {
         if !about.is_file() {
             return Err(invalid("it is not a file")).at(path);
         }
-        self.save(File::open(path).at(path)?, Some(about.len()), to)
-            .map_err(|setback| setback.0)
+        let broken = |error| Error::from(error).into();
+        self.save(File::open(path).at(path)?, Some(about.len()), to, broken)
+            .map_err(|failure| failure.error)
             .at(path)
     }
 
-    fn download(&self, url: &str, to: &Path) -> Result<String> {
-        if !url.starts_with("https://") && !url.starts_with("http://") {
-            return Err(invalid(format_args!(
-                "can't download {url}: a URL starts with https://, http:// or file://"
-            )));
-        }
-        let agent = agent(self.limits.stall);
-        let mut used = 0;
-        loop {
-            let response = agent.get(url).call().map_err(|error| self.setback(error));
-            let saved = response.and_then(|response| {
-                let length = response.body().content_length();
-                self.save(response.into_body().into_reader(), length, to)
-            });
-            match saved {
-                Ok(sha256) => return Ok(sha256),
-                Err(Setback(_, cost)) if used + cost < ATTEMPTS => used += cost,
-                Err(Setback(error, _)) => {
-                    return Err(error.__at(format_args!("can't download {url}")));
-                }
-            }
-            std::thread::sleep(Duration::from_millis(250 << used.min(2)) / 2);
-        }
+    /// Returns the checksum, and where a redirect led.
+    fn download(&self, url: &str, to: &Path) -> Result<(String, Option<String>)> {
+        let client = Client::new(self.limits.stall, self.observer);
+        let saved = client.get(url, |reply| {
+            let body = reply.response.into_body();
+            let length = body.content_length();
+            let sha256 = self.save(body.into_reader(), length, to, |error| client.broken(error))?;
+            Ok((sha256, reply.redirected_to))
+        });
+        saved.map_err(|error| error.__at(format_args!("can't download {}", without_secrets(url))))
     }
 
-    fn setback(&self, error: ureq::Error) -> Setback {
-        let (message, cost) = match error {
-            ureq::Error::StatusCode(status @ (408 | 429 | 500..)) => {
-                (format!("the server answered {status}; try again later"), 1)
-            }
-            ureq::Error::StatusCode(status) => (
-                format!("the server answered {status}; check the URL, or update the index"),
-                ATTEMPTS,
-            ),
-            ureq::Error::Timeout(_) => (
-                format!(
-                    "it timed out: the server was silent for {:?}; try again later",
-                    self.limits.stall
-                ),
-                2,
-            ),
-            ureq::Error::Io(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                ("the download was cut off; try again".into(), 1)
-            }
-            ureq::Error::Io(error) if error.kind() != io::ErrorKind::InvalidData => {
-                (format!("{error}; check the network and any proxy"), 1)
-            }
-            other => (other.to_string(), ATTEMPTS),
-        };
-        Setback(Error::coded(crate::code::NETWORK, message), cost)
-    }
-
-    fn save(&self, mut from: impl Read, length: Option<u64>, to: &Path) -> Result<String, Setback> {
+    /// `broken` words a failure to read.
+    fn save(
+        &self,
+        mut from: impl Read,
+        length: Option<u64>,
+        to: &Path,
+        broken: impl Fn(io::Error) -> Failure,
+    ) -> Result<String, Failure> {
         let check = |size: u64| {
             if size > self.limits.unpacked {
                 Err(too_large("it", self.limits.unpacked))
@@ -139,7 +102,7 @@ impl Fetcher<'_> {
                 Ok(0) => return Ok(files::hex(hasher)),
                 Ok(read) => read,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                Err(error) => return Err(self.setback(error.into())),
+                Err(error) => return Err(broken(error)),
             };
             done += read as u64;
             check(done)?;
@@ -150,25 +113,12 @@ impl Fetcher<'_> {
     }
 }
 
-/// It follows redirects, and takes its proxy from the usual variables.
-fn agent(stall: Duration) -> ureq::Agent {
-    let stall = Some(stall);
-    let config = ureq::Agent::config_builder()
-        .user_agent(concat!("plugin-install/", env!("CARGO_PKG_VERSION")))
-        .timeout_resolve(stall)
-        .timeout_connect(stall)
-        .timeout_per_read(stall)
-        .timeout_per_write(stall);
-    #[cfg(feature = "tls")]
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but builds in a fraction of aws-lc's time"
-    )]
-    let config = config.tls_config(
-        ureq::tls::TlsConfig::builder()
-            .root_certs(ureq::tls::RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
-            .build(),
-    );
-    config.build().into()
+/// Whether the file starts as HTML does.
+pub(crate) fn is_web_page(file: &Path) -> bool {
+    let mut head = Vec::new();
+    let _ = File::open(file).and_then(|file| file.take(1024).read_to_end(&mut head));
+    let head = String::from_utf8_lossy(&head).to_ascii_lowercase();
+    let tags = ["<!doctype html", "<html", "<head", "<body", "<form", "<script", "<meta"];
+    head.split('<').next().is_some_and(|before| !before.contains(char::is_alphanumeric))
+        && tags.iter().any(|tag| head.contains(tag))
 }

@@ -11,14 +11,19 @@ use crate::files::{self, At, invalid};
 const MOST_LINKS: usize = 40;
 
 /// `name` as a path below some folder. As in krew, a leading `/` means that folder.
-pub(super) fn below(name: &str) -> Result<PathBuf> {
-    let parts = name.split(['/', '\\']).filter(|part| !matches!(*part, "" | "."));
-    let path: PathBuf = parts.collect();
+pub(super) fn below(name: impl AsRef<[u8]>) -> Result<PathBuf> {
+    let name = name.as_ref();
+    let parts =
+        name.split(|byte| b"/\\".contains(byte)).filter(|part| !matches!(*part, b"" | b"."));
+    let path: PathBuf = parts.map(files::path_from_bytes).collect::<Result<_>>()?;
     match path.components().all(|part| matches!(part, Component::Normal(_)))
-        && !(cfg!(windows) && name.contains(':'))
+        && !(cfg!(windows) && name.contains(&b':'))
     {
         true => Ok(path),
-        false => Err(invalid(format_args!("`{name}` leads outside the plugin's folder"))),
+        false => Err(invalid(format_args!(
+            "`{}` leads outside the plugin's folder",
+            String::from_utf8_lossy(name)
+        ))),
     }
 }
 

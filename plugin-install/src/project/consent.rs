@@ -64,6 +64,7 @@ impl Installer {
 
     fn offer(&self, Goal { pin, release, doubt }: &Goal) -> String {
         let uri = release.build_for(&self.platform).map_or("nowhere", |build| build.uri());
+        let uri = plugin_registry_input::without_secrets(uri);
         let doubt = match doubt {
             None => String::new(),
             Some(Doubt::Unlisted) => ", which the index no longer lists".into(),

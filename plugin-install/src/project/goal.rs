@@ -170,7 +170,9 @@ impl Installer {
             (Ok(releases), _) => match releases.iter().find(|release| is_it(release)) {
                 Some(listed) if pin.is_within(listed) => {
                     let pin = pin.covering(&self.platform, listed);
-                    let release = Release { builds: pin.builds.clone(), ..listed.clone() };
+                    // The index has the credentials that the lock leaves out.
+                    let builds = pin.builds.iter().filter_map(|it| it.find_in(&listed.builds));
+                    let release = Release { builds: builds.cloned().collect(), ..listed.clone() };
                     return Ok(Goal { pin, release, doubt: None });
                 }
                 Some(listed) => {

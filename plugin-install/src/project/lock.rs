@@ -41,6 +41,7 @@ fn is_default(annotations: &Annotations) -> bool {
 impl Pin {
     pub(super) fn new(name: &str, release: &Release) -> Self {
         let Release { name: package, version, index, annotations, builds, .. } = release.clone();
+        let builds = builds.iter().map(Build::without_secrets).collect();
         Self { name: name.into(), package, version, index, annotations, builds }
     }
 
@@ -51,7 +52,8 @@ impl Pin {
 
     /// Whether `listed` is this version, with each of these builds.
     pub(super) fn is_within(&self, listed: &Release) -> bool {
-        listed.version == self.version && self.builds.iter().all(|it| listed.builds.contains(it))
+        listed.version == self.version
+            && self.builds.iter().all(|it| it.find_in(&listed.builds).is_some())
     }
 
     /// With the builds that `listed` has gained, if only one of those is for `platform`. They go last, so
@@ -60,7 +62,8 @@ impl Pin {
         let mut pin = self.clone();
         let covers = |builds: &[Build]| builds.iter().any(|build| build.is_for(platform));
         if !covers(&self.builds) && covers(&listed.builds) {
-            pin.builds.extend(listed.builds.iter().filter(|it| !self.builds.contains(it)).cloned());
+            let gained = listed.builds.iter().filter(|it| it.find_in(&self.builds).is_none());
+            pin.builds.extend(gained.map(Build::without_secrets));
         }
         pin
     }
@@ -126,8 +129,16 @@ pub(super) fn read(path: &Path, limit: u64) -> Result<Option<Vec<Pin>>> {
 }
 
 pub(super) fn write(path: &Path, pins: &[Pin]) -> Result<()> {
-    let mut toml = toml_edit::ser::to_document(&File { version: FORMAT, pins: pins.to_vec() })
-        .map_err(Error::wrap)?;
+    // A lock from release 0.1 may have brought passwords along.
+    let public = |pin: &Pin| Pin {
+        builds: pin.builds.iter().map(Build::without_secrets).collect(),
+        ..pin.clone()
+    };
+    let mut toml = toml_edit::ser::to_document(&File {
+        version: FORMAT,
+        pins: pins.iter().map(public).collect(),
+    })
+    .map_err(Error::wrap)?;
     // Plugins and platforms get headers. What is within a platform stays on its line.
     let spread = |item: &mut toml_edit::Item| {
         *item = std::mem::take(item)

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use plugin_core::{Delivery, Metadata, Result, Version};
+use plugin_registry_input::without_secrets;
 
 use super::Publication;
 use crate::catalog::{Annotations, check_package_name, parse_version};
@@ -33,7 +34,7 @@ impl Installer {
         let visible = stage.path().join("visible");
         let source =
             if file.is_dir() { copy_visible(&file, &visible).map(|()| &visible)? } else { &file };
-        let package = self.prepare_direct(&source.to_string_lossy(), None, stage)?;
+        let package = self.prepare_direct(files::path_text(source)?, None, stage)?;
         for include in &what.includes {
             let copy = package.dir().join(name_of(include));
             let copied = match include.metadata().at(include)? {
@@ -82,6 +83,11 @@ impl Installer {
         let file = format!("{label}{tag}.tar.gz");
         let uri = match what.base_url.as_deref() {
             None => format!("archives/{file}"),
+            Some(base) if without_secrets(base) != base => {
+                return Err(invalid(
+                    "the URL has a password or a token, which every user of the index would get; leave it out, and let users put theirs in ~/.netrc",
+                ));
+            }
             Some(base) if base.contains("://") => {
                 format!("{}/{}", base.trim_end_matches('/'), utf8_percent_encode(&file, ESCAPED))
             }
@@ -90,8 +96,7 @@ impl Installer {
             }
         };
         payload::pack(&package.dir(), packed)?;
-        let (from, copy) = (packed.to_string_lossy(), packed.with_extension("copy"));
-        let sha256 = self.fetcher(&file).fetch(&from, Path::new(""), None, &copy)?;
+        let sha256 = files::sha256(packed)?;
         let build = Build::new(uri, sha256, &package.receipt.file, platform);
         Ok((build, what.index.join("archives").join(file)))
     }

@@ -96,7 +96,7 @@ impl Installer {
         // The manifest goes last, so that it never names an archive that is not there.
         if !self.dry_run {
             let mut contents = File::open(&packed).at(&packed)?;
-            files::replace_with(&archive, make_parent(&archive)?, &mut contents)?;
+            files::replace_with(&archive, make_parent(&archive)?, &mut contents, None)?;
             let kept = superseded.map(|old| (older_path(&old.release.version), &old.text));
             for (path, text) in kept.into_iter().chain(text.iter().map(|it| (manifest.clone(), it)))
             {
@@ -126,7 +126,10 @@ impl Installer {
             return Ok(None);
         } else if let Ok(other) = release.build_for(&self.platform) {
             let has = match other.sha256 == build.sha256 {
-                true => format!("these files at {}, and locks may hold that address", other.uri),
+                true => format!(
+                    "these files at {}, and locks may hold that address",
+                    plugin_registry_input::without_secrets(&other.uri)
+                ),
                 false => {
                     format!("other files for {}, and locks may hold their checksum", self.platform)
                 }

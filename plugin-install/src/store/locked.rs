@@ -41,6 +41,12 @@ impl<'a> Locked<'a> {
         files::replace(path, &files::to_json(content)?, &self.store.path("tmp"))
     }
 
+    /// As [`write`](Self::write), for a file that only its owner may read.
+    pub(crate) fn write_private(&self, path: &Path, content: &impl Serialize) -> Result<()> {
+        let json = files::to_json(content)?;
+        files::replace_with(path, &self.store.path("tmp"), &mut json.as_bytes(), Some(0o600))
+    }
+
     /// Deletes a folder, which is first moved aside so that nobody sees a part of it.
     pub(crate) fn discard(&self, dir: &Path) -> Result<()> {
         let aside = self.store.path("tmp").join("discarded");

@@ -2,7 +2,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Delivery, PluginInfo, Version};
-use serde::{Deserialize, Serialize};
+use plugin_registry_input::without_secrets;
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// One version of a package in the store.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +20,8 @@ pub(crate) struct Receipt {
     pub(crate) name: String,
     pub(crate) version: Option<Version>,
     pub(crate) origin: Origin,
+    /// It has no password or token. Release 0.1 stored those, so they are taken out on reading too.
+    #[serde(deserialize_with = "public_uri")]
     pub(crate) uri: String,
     pub(crate) sha256: String,
     /// The file that is linked, below `files/`: for a script, its sidecar.
@@ -28,6 +31,10 @@ pub(crate) struct Receipt {
     /// The kind and version of each interface that it implements.
     pub(crate) interfaces: Vec<(String, Version)>,
     pub(crate) caveats: String,
+}
+
+fn public_uri<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    Ok(without_secrets(&String::deserialize(from)?).into())
 }
 
 /// Who owns a package's name.
@@ -67,7 +74,7 @@ impl Package {
         }
     }
 
-    /// Where it was fetched from.
+    /// Where it was fetched from, without any password or token.
     pub fn uri(&self) -> &str {
         &self.receipt.uri
     }

@@ -12,7 +12,9 @@
 //! ```
 
 mod path;
+mod secrets;
 mod text;
 
 pub use crate::path::{absolute, locate, path_dirs};
+pub use crate::secrets::{secrets_in, without_secrets};
 pub use crate::text::{Text, at_line, read_text};

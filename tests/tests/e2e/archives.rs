@@ -47,6 +47,8 @@ fn formats_are_told_apart_by_content() {
     {
         assert_installs(&download, "run", Value::Null);
     }
+    assert_installs(&[gzip(SCRIPT), vec![0; 10_000]].concat(), "run", Value::Null);
+    assert_installs(&tar(&[File("BZh9", b""), RUN]), "run", Value::Null);
     assert_installs(&zip(&[r"dir\run", "__MACOSX/._run", "é"]), "./dir/run", Value::Null);
 }
 
@@ -120,6 +122,68 @@ fn archives_as_the_common_tools_make_them() {
     }
 }
 
+/// The names and contents under a folder, exactly.
+fn contents(sandbox: &Sandbox, dir: &str) -> String {
+    let list =
+        r#"find . ! -type d -printf '%p %l\n' -exec sh -c 'cksum < "$1"' sh {} \; | paste - -"#;
+    sandbox.sh(&format!("cd {dir}; {list} | LC_ALL=C sort | od -c")).stdout
+}
+
+#[test]
+#[ignore = "needs GNU tar, bsdtar, zip, xz, zstd and bzip2"]
+fn every_byte_of_a_name_and_a_file_is_kept() {
+    let maker = Sandbox::new();
+    maker.script("src/run", "echo works; exit");
+    // Two names in Latin-1, a link to one of them, and files with holes at the start, middle and end.
+    maker.sh(r"cd src; echo 1 > $(printf 'caf\351'); echo 2 > $(printf 'caf\350'); ln -s $(printf 'caf\351') link
+        truncate -s 1M run; echo end >> run; truncate -s 3M hole
+        for at in $(seq 1 100); do truncate -s +64K parts; echo $at >> parts; done; truncate -s +1M parts");
+    for command in [
+        "bsdtar czf - .",
+        "bsdtar cJf - .",
+        "bsdtar cjf - .",
+        "bsdtar --zstd -cf - .",
+        "tar cS --format=gnu . | xz -9",
+        "tar cS --format=pax --sparse-version=0.0 . | zstd -19",
+        "tar cS --format=pax --sparse-version=0.1 . | pzstd",
+        "tar cS --format=pax --sparse-version=1.0 . | bzip2",
+        "tar cS . | split -b 100K --filter=xz",
+        "tar cS . | split -b 100K --filter=zstd",
+        "tar cS . | split -b 100K --filter=bzip2",
+        "zip -qry ../out.zip .; cat ../out.zip",
+    ] {
+        println!("{command}");
+        maker.sh(&format!("cd src; ({command}) > ../out"));
+        let whole = std::fs::read(maker.path("out")).unwrap();
+        let sandbox = assert_installs(&whole, "run", Value::Null);
+        assert_eq!(
+            contents(&sandbox, "home/myapp/plugin-store/packages/x/*/files"),
+            contents(&maker, "src")
+        );
+
+        let end = whole.iter().rposition(|&byte| byte != 0).unwrap();
+        sandbox.publish("y", "1.0.0", &whole[..end / 2], |_| {});
+        sandbox.assert_refused("add y", 1, "damaged or cut off");
+    }
+}
+
+#[test]
+#[ignore = "needs xz, zstd and bzip2"]
+fn a_compressed_program_is_named_without_its_ending() {
+    let sandbox = Sandbox::new();
+    for (name, program, ending) in [("a", "xz", "xz"), ("b", "zstd", "zst"), ("c", "bzip2", "bz2")]
+    {
+        sandbox.script("program", "echo works");
+        sandbox.sh(&format!("{program} < program > myapp-{name}.{ending}"));
+        sandbox.myapp(&format!("plugin add myapp-{name}.{ending}")).ok();
+        sandbox.myapp(name).ok().prints("works");
+    }
+    let mut flipped = std::fs::read(sandbox.path("myapp-b.zst")).unwrap();
+    *flipped.last_mut().unwrap() ^= 1;
+    sandbox.write("myapp-d.zst", flipped);
+    sandbox.assert_refused("add myapp-d.zst", 1, "zstd checksum is wrong");
+}
+
 #[test]
 fn bad_archives_are_refused_and_change_nothing() {
     let sandbox = Sandbox::with_index();
@@ -155,6 +219,9 @@ fn bad_archives_are_refused_and_change_nothing() {
         (flipped, "damaged"),
         (zip(&["run"])[..60].to_vec(), "damaged"),
         (b"\xfd7zXZ\0rest".to_vec(), "xz"),
+        (b"7z\xbc\xaf\x27\x1crest".to_vec(), "packed with 7z"),
+        (gzip(&whole), "two formats"),
+        ([&whole[..], b"\0\0junk after the stream"].concat(), "damaged"),
         (Vec::new(), "empty"),
         (
             tar(&[File("other", SCRIPT)]),

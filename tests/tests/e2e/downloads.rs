@@ -6,9 +6,9 @@ use std::process::Stdio;
 use e2e::{Answer, Run, Sandbox, Server, binary, sha256};
 use serde_json::json;
 
-const SCRIPT: &[u8] = b"#!/bin/sh\necho works\n";
+pub const SCRIPT: &[u8] = b"#!/bin/sh\necho works\n";
 
-fn listed_at(url: &str) -> Sandbox {
+pub fn listed_at(url: &str) -> Sandbox {
     let sandbox = Sandbox::with_index();
     sandbox.publish("x", "1.0.0", SCRIPT, |manifest| {
         manifest["spec"]["platforms"][0]["uri"] = json!(url)
@@ -46,6 +46,10 @@ fn failed_downloads_are_refused_and_change_nothing() {
         (Answer::CutOff(5 << 30), "limit of 4 GiB", 1),
         (Answer::Body(b"other".into()), "checksum", 1),
         (Answer::Redirect("/x".into()), "redirects", 11),
+        (Answer::Status(401), "wants credentials", 1),
+        (Answer::Header(429, "Retry-After: 3600".into()), "try again in 3600 s", 1),
+        (Answer::Redirect("file:///etc/passwd".into()), "no web address", 1),
+        (Answer::Trickle, "timed out", 2),
         (Answer::Stall(""), "timed out", 2),
         (Answer::Stall("HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\na few"), "timed out", 2),
     ] {
@@ -67,22 +71,29 @@ fn failed_downloads_are_refused_and_change_nothing() {
 }
 
 #[test]
-fn the_proxy_variables_hold() {
-    let (origin, proxy) = (Server::start(), Server::start());
-    let url = origin.serve("/x", [Answer::Body(SCRIPT.into())]);
-    proxy.serve("/x", [Answer::Body(SCRIPT.into())]);
-    proxy.serve(&url, [Answer::Body(SCRIPT.into())]);
-    for (no_proxy, direct) in [("", 0), ("127.0.0.1", 1)] {
-        let sandbox = listed_at(&url);
-        let mut myapp = sandbox.command(binary("myapp"));
-        myapp
-            .env("http_proxy", proxy.serve("", []))
-            .env("no_proxy", no_proxy)
-            .args(["plugin", "add", "x"])
-            .run()
-            .ok();
-        assert_eq!(origin.requests().len(), direct);
+fn retry_after_is_waited_out() {
+    let date = "Date: Sun, 06 Nov 1994 08:49:37 GMT\r\nRetry-After: Sun, 06 Nov 1994 08:49:38 GMT";
+    for (status, header) in [(429, "Retry-After: 1"), (503, date)] {
+        let answers = [Answer::Header(status, header.into()), Answer::Body(SCRIPT.into())];
+        let sandbox = listed_at(&Server::start().serve("/x", answers));
+        let started = std::time::Instant::now();
+        sandbox.myapp("plugin add x").ok().says("waiting 1 s");
+        assert!(started.elapsed().as_secs() >= 1);
     }
+}
+
+#[test]
+fn a_sign_in_page_is_called_a_web_page() {
+    let (server, page) = (Server::start(), "\u{feff}\n<!DOCTYPE HTML><p>Who are you?");
+    let session = server.serve("/session?next=x", [Answer::Body(page.into())]);
+    let sandbox = listed_at(&server.serve("/x", [Answer::Redirect(session.clone())]));
+    sandbox.assert_refused(
+        "add x",
+        1,
+        &format!("a web page from {},", session.replace("?next=x", "")),
+    );
+    sandbox.write("myapp-saved.tar.gz", page);
+    sandbox.assert_refused("add myapp-saved.tar.gz", 1, "it is a web page");
 }
 
 #[test]

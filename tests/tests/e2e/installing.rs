@@ -287,3 +287,21 @@ fn a_damaged_package_holds_up_no_other_and_is_made_again() {
     sandbox.myapp("plugin add a").ok().prints("installed a");
     sandbox.myapp("a").ok().prints("a 1.0.0");
 }
+
+#[test]
+fn a_version_with_build_metadata_is_that_very_build() {
+    let sandbox = Sandbox::with_index();
+    for version in ["0.9.0", "0.9.0+build.1", "0.9.0+build.2"] {
+        sandbox.publish_command("tool", version, |_| {});
+    }
+    for (asked, installed) in
+        [("", "0.9.0+build.2"), ("@0.9.0+build.1", "0.9.0+build.1"), ("@0.9.0", "0.9.0")]
+    {
+        sandbox.myapp(&format!("plugin add tool{asked}")).ok();
+        assert_eq!(sandbox.myapp("tool").ok().lines(), [format!("tool {installed}")]);
+    }
+    sandbox.assert_refused("add tool@0.9.0+build.3", 4, "no version fits");
+    sandbox.myapp("plugin add tool@0.9.0+build.1 --project").ok();
+    sandbox.myapp("plugin upgrade --project").ok();
+    sandbox.myapp("tool").ok().prints("0.9.0+build.1");
+}

@@ -165,3 +165,20 @@ fn queries() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs GNU tar, xz, zstd and bzip2"]
+fn compressed_archives() {
+    let sandbox = Sandbox::new();
+    huge(&sandbox, "holes");
+    for (make, limit) in [
+        ("echo | xz --lzma2=dict=1G,mf=hc3", "limit of 64 MiB"),
+        ("echo | zstd --long=30", "limit of 64 MiB"),
+        ("tar cS --format=pax holes | bzip2", "limit of 4 GiB"),
+        ("tar c holes | head -c 1M | zstd", "limit of 4 GiB"),
+        ("tar c holes | head -c 1M | xz -9", "limit of 4 GiB"),
+    ] {
+        sandbox.sh(&format!("{make} > myapp-x"));
+        capped(&sandbox, 128, "add ./myapp-x").exits(1).says(limit);
+    }
+}
