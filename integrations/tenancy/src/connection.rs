@@ -98,7 +98,7 @@ impl Connection {
 
 pub(crate) fn explain(error: kube::Error) -> Error {
     let kube::Error::Api(status) = error else {
-        return Error::wrap(error).with_code(code::UNAVAILABLE);
+        return plugin_kubeconfig::explain(error).with_code(code::UNAVAILABLE);
     };
     let code = match status.code {
         409 if status.is_already_exists() => code::ALREADY_EXISTS,

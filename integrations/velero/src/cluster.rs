@@ -6,8 +6,7 @@ use kube::api::{
     ApiResource, DynamicObject, GroupVersionKind, ListParams, LogParams, Patch, PatchParams,
     PostParams,
 };
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Api, Client, Config};
+use kube::{Api, Client};
 use plugin_core::{Error, Result};
 use plugin_host::code::CONFLICT;
 use serde_json::{Value, json};
@@ -17,6 +16,9 @@ use crate::settings::Settings;
 
 /// Plugins register in a server's first lines, so more of its log than this is not read.
 const LOG_BYTES: u64 = 4 << 20;
+
+/// The name that an object's `managedFields` give for what is written here.
+const FIELD_MANAGER: &str = "plugctl";
 
 /// The code of an error about a resource that the API server does not have.
 pub(crate) const ABSENT: &str = "velero.absent";
@@ -29,33 +31,27 @@ pub(crate) struct Cluster {
     client: Client,
     runtime: Runtime,
     pub(crate) settings: Settings,
-    url: String,
+    /// Its URL, and the context that names it.
+    pub(crate) name: String,
+    /// What the user should know of how it was chosen.
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Cluster {
     pub(crate) fn connect(settings: Settings) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let options =
-            KubeConfigOptions { context: settings.context.clone(), ..KubeConfigOptions::default() };
         let connect = async {
-            let config = match &settings.kubeconfig {
-                Some(file) => {
-                    Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?
-                }
-                None if options.context.is_some() => Config::from_kubeconfig(&options).await?,
-                None => Config::infer().await?,
-            };
-            Ok::<_, Box<dyn std::error::Error>>((
-                config.cluster_url.to_string(),
-                Client::try_from(config)?,
-            ))
+            let (file, context) = (settings.kubeconfig.as_deref(), settings.context.as_deref());
+            let chosen = plugin_kubeconfig::Cluster::choose(file, context).await?;
+            let (name, warnings) = (chosen.to_string(), chosen.warnings().to_vec());
+            Ok((name, warnings, plugin_kubeconfig::client(chosen.into_config())?))
         };
-        let (url, client) = runtime.block_on(connect).map_err(|error| {
+        let (name, warnings, client) = runtime.block_on(connect).map_err(|error: Error| {
             Error::new(format!(
-                "can't use the kubeconfig: {error}; check --kubeconfig and --kubecontext"
+                "can't use the kubeconfig: {error:#}; check --kubeconfig and --kubecontext"
             ))
         })?;
-        Ok(Self { client, runtime, settings, url })
+        Ok(Self { client, runtime, settings, name, warnings })
     }
 
     fn api(&self, Resource(group, kind): Resource) -> (Api<DynamicObject>, String) {
@@ -72,13 +68,14 @@ impl Cluster {
         request: impl Future<Output = kube::Result<T>>,
     ) -> Result<T> {
         let (namespace, timeout, url) =
-            (&self.settings.namespace, self.settings.timeout, &self.url);
+            (&self.settings.namespace, self.settings.timeout, &self.name);
         let cannot = |why: String| {
             Error::new(format!("can't {verb} {resource} in the namespace `{namespace}`: {why}"))
         };
         match self.runtime.block_on(async { tokio::time::timeout(timeout, request).await }) {
             Ok(Ok(value)) => Ok(value),
             Ok(Err(kube::Error::Api(status))) => Err(match status.code {
+                401 => cannot(format!("{url} refused the credentials; log in with kubectl first")),
                 403 => cannot(format!(
                     "{}; ask for the right to `{verb}` `{resource}`",
                     status.message
@@ -91,7 +88,9 @@ impl Cluster {
                 409 => cannot(status.message).with_code(CONFLICT),
                 _ => cannot(status.message),
             }),
-            Ok(Err(other)) => Err(cannot(format!("{url}: {:#}", Error::wrap(other)))),
+            Ok(Err(other)) => {
+                Err(cannot(format!("{url}: {:#}", plugin_kubeconfig::explain(other))))
+            }
             Err(_) => {
                 Err(cannot(format!("{url} did not answer within {timeout:?}; raise --timeout")))
             }
@@ -112,14 +111,18 @@ impl Cluster {
     pub(crate) fn create(&self, resource: Resource, object: Value) -> Result<Value> {
         let ((api, name), object) =
             (self.api(resource), serde_json::from_value(object).map_err(Error::wrap)?);
-        Ok(json!(self.run("create", &name, api.create(&PostParams::default(), &object))?))
+        let params =
+            PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() };
+        Ok(json!(self.run("create", &name, api.create(&params, &object))?))
     }
 
     /// Applies a JSON patch.
     pub(crate) fn patch(&self, resource: Resource, object: &str, operations: Value) -> Result<()> {
         let (api, name) = self.api(resource);
         let patch = Patch::<()>::Json(serde_json::from_value(operations).map_err(Error::wrap)?);
-        self.run("patch", &name, api.patch(object, &PatchParams::default(), &patch)).map(drop)
+        let params =
+            PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+        self.run("patch", &name, api.patch(object, &params, &patch)).map(drop)
     }
 
     /// The start of a container's log, or of its last run's.

@@ -1,16 +1,23 @@
 //! What the user should know before the server restarts, and what should stop them.
 
-use plugin_host::{Artifact, Plan};
+use std::cell::LazyCell;
+
+use plugin_core::{Metadata, PluginInfo};
+use plugin_host::{Artifact, Listed, Plan};
 use plugin_resolve::{Outcome, Resolver};
 use serde_json::Value;
 
-use crate::builtins::WITH_CSI;
+use crate::builtins::{WITH_CSI, is_builtin};
 use crate::cluster::{ABSENT, Cluster, Resource, items, text};
 use crate::deployment::Deployment;
+use crate::listing;
 
-/// The phases in which the server or a plugin is at work on a backup or a restore.
-const RUNNING: [&str; 5] = [
-    "InProgress",
+/// The words that nearly every plugin's image has.
+const IGNORED_WORDS: [&str; 3] = ["velero", "plugin", "for"];
+
+/// The phases in which a plugin is still at work on a backup or a restore. A server that starts takes these up
+/// again, and fails only what is `InProgress`.
+const RESUMED: [&str; 4] = [
     "WaitingForPluginOperations",
     "WaitingForPluginOperationsPartiallyFailed",
     "Finalizing",
@@ -30,58 +37,87 @@ fn objects(cluster: &Cluster, kind: &'static str, plan: &mut Plan) -> Vec<Value>
 
 pub(crate) fn running_work(cluster: &Cluster, plan: &mut Plan) {
     for kind in ["Backup", "Restore"] {
-        let all = objects(cluster, kind, plan);
-        let running = all.iter().filter(|work| RUNNING.contains(&text(work, "/status/phase")));
-        plan.blockers.extend(running.map(|work| {
-            format!(
-                "the {kind} {} is running, and a restart would fail it",
-                text(work, "/metadata/name")
-            )
-        }));
-    }
-}
-
-/// `plugins` are those known to go with `artifact`. With the server down there are none, and then each
-/// location's provider is resolved as a name.
-pub(crate) fn locations(
-    cluster: &Cluster,
-    artifact: &Artifact,
-    plugins: &[String],
-    all: &[Artifact],
-    plan: &mut Plan,
-) {
-    for kind in ["BackupStorageLocation", "VolumeSnapshotLocation"] {
-        for location in objects(cluster, kind, plan) {
-            let provider = text(&location, "/spec/provider");
-            let provider = if provider.contains('/') {
-                provider.to_owned()
-            } else {
-                format!("velero.io/{provider}")
-            };
-            if plugins.contains(&provider)
-                || plugins.is_empty() && likely_in(&provider, artifact, all)
-            {
-                plan.blockers.push(format!(
-                    "the {kind} {} uses `{provider}`",
-                    text(&location, "/metadata/name")
-                ));
+        for work in objects(cluster, kind, plan) {
+            let (name, phase) = (text(&work, "/metadata/name"), text(&work, "/status/phase"));
+            if phase == "InProgress" {
+                plan.blockers
+                    .push(format!("the {kind} {name} is running, and a restart would fail it"));
+            } else if RESUMED.contains(&phase) {
+                plan.warnings.push(format!("the {kind} {name} is {phase}; it goes on after the restart, and needs its plugins then"));
             }
         }
     }
 }
 
+/// Blocks the removal of `artifact` unless each location's provider is shown to stay. `plugins` are those
+/// known to go with it.
+pub(crate) fn locations(
+    cluster: &Cluster,
+    deployment: &Deployment,
+    artifact: &Artifact,
+    plugins: &[String],
+    plan: &mut Plan,
+) {
+    // A container that does not mount the plugins volume holds no plugin.
+    if artifact.commands().is_some() {
+        return;
+    }
+    let all = deployment.artifacts();
+    // With the server down, this takes the whole time-out and leaves only names to go by.
+    let listed =
+        LazyCell::new(|| listing::list(cluster).map(|listing| listing.plugins).unwrap_or_default());
+    for (kind, plugin_kind) in
+        [("BackupStorageLocation", "ObjectStore"), ("VolumeSnapshotLocation", "VolumeSnapshotter")]
+    {
+        for location in objects(cluster, kind, plan) {
+            let provider = match text(&location, "/spec/provider") {
+                full if full.contains('/') => full.to_owned(),
+                short => format!("velero.io/{short}"),
+            };
+            let uses =
+                format!("the {kind} {} uses `{provider}`", text(&location, "/metadata/name"));
+            if plugins.contains(&provider) {
+                plan.blockers.push(uses);
+                continue;
+            }
+            let is_builtin =
+                deployment.release().is_some_and(|it| is_builtin(&provider, plugin_kind, it));
+            if !is_builtin && !stays(&provider, &listed, artifact, &all) {
+                plan.blockers
+                    .push(format!("{uses}, and nothing shows that a container that stays has it"));
+            }
+        }
+    }
+}
+
+/// Whether the resolver is sure that `provider` is built in, or in another container than `removed`.
+fn stays(provider: &str, listed: &[Listed], removed: &Artifact, all: &[Artifact]) -> bool {
+    let mut plugins: Vec<_> = listed.iter().map(PluginInfo::of).collect();
+    if plugins.iter().all(|plugin| plugin.name() != provider) {
+        plugins.push(PluginInfo::new(provider, ""));
+    }
+    let found = Resolver::new(&plugins, all).with_ignored_words(IGNORED_WORDS).resolve(provider);
+    found.is_ok_and(|found| match found.outcome() {
+        Outcome::Builtin => true,
+        Outcome::Matched => !found.artifacts().contains(removed),
+        _ => false,
+    })
+}
+
 fn likely_in(plugin: &str, artifact: &Artifact, all: &[Artifact]) -> bool {
-    let found = Resolver::<plugin_core::PluginInfo>::new(&[], all)
-        .with_ignored_words(["velero", "plugin", "for"])
-        .resolve(plugin);
+    let found =
+        Resolver::<PluginInfo>::new(&[], all).with_ignored_words(IGNORED_WORDS).resolve(plugin);
     let is_by_words = |found: &plugin_resolve::Resolution| {
         found.rule() != Some(plugin_resolve::Rule::Substring) && found.outcome() != Outcome::None
     };
     found.is_ok_and(|found| is_by_words(&found) && found.artifacts().contains(artifact))
 }
 
-pub(crate) fn restart(deployment: &Deployment, plan: &mut Plan) {
-    plan.warnings.push("the Velero server will restart".into());
+pub(crate) fn restart(cluster: &Cluster, deployment: &Deployment, plan: &mut Plan) {
+    plan.warnings.extend(cluster.warnings.iter().cloned());
+    let (namespace, name) = (&cluster.settings.namespace, &cluster.name);
+    plan.warnings
+        .push(format!("the Velero server will restart, in the namespace `{namespace}` of {name}"));
     let metadata = &deployment.0["metadata"];
     let has = |key: &str| {
         ["labels", "annotations"].into_iter().find_map(|map| metadata[map][key].as_str())

@@ -1,6 +1,6 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
-use plugin_core::{Error, Metadata, Result};
+use plugin_core::{Error, Metadata, Problem, Result};
 use plugin_host::{About, Artifact, Change, Host, Listing, Plan, Request};
 use plugin_resolve::ImageRef;
 
@@ -36,7 +36,11 @@ impl Host for Velero {
     }
 
     fn plugins(&self, request: &Request) -> Result<Listing> {
-        listing::list(&*self.cluster(request)?)
+        let cluster = self.cluster(request)?;
+        let mut listing = listing::list(&cluster)?;
+        let remedy = "check --kubeconfig and --kubecontext";
+        listing.problems.extend(cluster.warnings.iter().map(|it| Problem::warning(it, remedy)));
+        Ok(listing)
     }
 
     fn artifacts(&self, request: &Request) -> Result<Vec<Artifact>> {
@@ -56,10 +60,10 @@ impl Host for Velero {
         if edit(&first)?.steps.is_empty() {
             return Ok(plan);
         }
-        guards::restart(&first, &mut plan);
+        guards::restart(&cluster, &first, &mut plan);
         match change {
             Change::Remove { artifact, plugins, .. } => {
-                guards::locations(&cluster, artifact, plugins, &first.artifacts(), &mut plan)
+                guards::locations(&cluster, &first, artifact, plugins, &mut plan)
             }
             Change::Add { source, .. } => {
                 refuse_plugin_name(&cluster, source)?;
@@ -73,6 +77,10 @@ impl Host for Velero {
         let edit = edit(&Deployment::find(&cluster)?)?;
         plan.precondition = serde_json::to_string(&edit).map_err(Error::wrap)?;
         plan.steps = edit.steps;
+        if let Some(step) = plan.steps.first_mut() {
+            *step +=
+                &format!(", in the namespace `{}` of {}", cluster.settings.namespace, cluster.name);
+        }
         plan.warnings.extend(edit.warnings);
         Ok(plan)
     }

@@ -37,7 +37,12 @@ pub(super) async fn connect(
     let unusable = |error: Error| error.context("can't use the kubeconfig; check $KUBECONFIG");
     let mut config = match config {
         Some(config) => config,
-        None => kube::Config::infer().await.map_err(Error::wrap).map_err(unusable)?,
+        None => {
+            let cluster = plugin_kubeconfig::Cluster::choose(None, None).await.map_err(unusable)?;
+            cluster.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+            tracing::info!("the cluster is {cluster}");
+            cluster.into_config()
+        }
     };
     // kube would send the kubeconfig's identity in place of the tenant's.
     if settings.identity.is_some() && config.auth_info.impersonate.is_some() {
@@ -46,7 +51,7 @@ pub(super) async fn connect(
         ));
     }
     config.read_timeout.get_or_insert(READ_TIMEOUT);
-    kube::Client::try_from(config).map_err(Error::wrap).map_err(unusable)
+    plugin_kubeconfig::client(config).map_err(unusable)
 }
 
 /// Two processes in one Pod, one after the other, must not pass for each other.

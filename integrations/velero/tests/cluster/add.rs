@@ -87,3 +87,22 @@ fn vsphere_bug_62_a_plugins_name_is_no_image() {
     world.run("add Not/An:Image:").exits(1).says("not an image reference");
     assert_eq!(world.containers("name"), [""; 0]);
 }
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_restart_fails_only_work_in_progress() {
+    let world = World::new(&[]);
+    for phase in ["New", "WaitingForPluginOperations", "Finalizing"] {
+        world.create("Backup", &phase.to_lowercase(), "status", json!({"phase": phase}));
+    }
+    world.run(&format!("add {}", AWS.1)).ok().says("finalizing is Finalizing; it goes on");
+    let writers = world.deployment()["metadata"]["managedFields"].take();
+    assert!(writers.as_array().unwrap().iter().any(|it| it["manager"] == "plugctl"), "{writers}");
+    world.create("Backup", "now", "status", json!({"phase": "InProgress"}));
+    world.run("add a/b:v1").exits(1).says("a restart would fail it");
+    world
+        .run(&format!("add a/b@sha256:{} --force", "a".repeat(63)))
+        .exits(1)
+        .says("64 hexadecimal");
+    assert_eq!(world.containers("image"), [AWS.1]);
+}

@@ -4,6 +4,7 @@
 
 mod add;
 mod get;
+mod kubeconfig;
 mod remove;
 mod stand_ins;
 mod world;

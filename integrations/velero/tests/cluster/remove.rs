@@ -228,3 +228,24 @@ fn fifty_removals_lose_no_edit_of_a_racing_writer() {
     println!("the other writer made {} edits", written.len());
     assert_eq!(world.containers("name").into_iter().collect::<HashSet<_>>(), written);
 }
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_provider_that_is_not_shown_to_stay_blocks_a_removal() {
+    let world = World::new(&[AWS, ("storj", "storjlabs/velero-plugin"), CSI]);
+    world.create("BackupStorageLocation", "default", "spec", json!({"provider": "tardigrade"}));
+    world.create("VolumeSnapshotLocation", "disks", "spec", json!({"provider": "aws"}));
+    let is_blocked = |container: &str| {
+        let ran = world.run(&format!("remove --container {container} --timeout 2s --dry-run"));
+        assert!(container == "aws" || !ran.stderr.contains("disks"), "{ran:?}");
+        assert_eq!(ran.code == Some(1), ran.stderr.contains("Location"), "{ran:?}");
+        ran.code == Some(1)
+    };
+    // By names alone it could be in any container, with the server down or up.
+    assert!(is_blocked("storj") && is_blocked("csi"));
+    let plugins = "velero.io/tardigrade ObjectStore /plugins/velero-plugin-storj; velero.io/aws VolumeSnapshotter /plugins/velero-plugin-for-aws";
+    world.answer("v1.16.0", plugins);
+    assert!(is_blocked("storj") && is_blocked("csi"));
+    world.pod("ready", true, Some(log_of(plugins)), None);
+    assert!(is_blocked("storj") && is_blocked("aws") && !is_blocked("csi"));
+}
