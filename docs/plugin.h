@@ -4,6 +4,7 @@
 #ifndef PLUGIN_H
 #define PLUGIN_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -22,21 +23,56 @@ typedef struct plugin_bytes {
     size_t len;
 } plugin_bytes;
 
-/* Where one call's answer goes. The host copies what it is given. */
+/* A handle or a stream in a call's arguments or result. In the value it is {"$ref": N}, where N is
+ * its place in the call's list of these. */
+typedef struct plugin_ref {
+    uint64_t id; /* the host's number for its object, or the library's pointer to its own */
+    uint32_t flags;
+} plugin_ref;
+
+enum { PLUGIN_REF_STREAM = 1, PLUGIN_REF_OF_LIBRARY = 2 };
+
+/* Whether a plugin_reply or a plugin_host from the other side has this field. */
+#define PLUGIN_HAS(type, table, field) \
+    ((table)->size >= offsetof(type, field) + sizeof((table)->field))
+
+/* One call: where its answer goes, and what came with it. The caller copies what it is given. */
 typedef struct plugin_reply {
     size_t size;
     /* Appends to the result. */
     void (*write)(struct plugin_reply *reply, plugin_bytes bytes);
     /* Fails the call with an error in JSON, and drops what was written. */
     void (*fail)(struct plugin_reply *reply, plugin_bytes error);
+
+    /* A host of release 0.1 has none of the rest. */
+
+    /* Appends to the result's references. It may be NULL if the caller takes none. */
+    void (*attach)(struct plugin_reply *reply, plugin_ref ref);
+    /* Whether the call is no longer wanted. Any thread may ask. NULL if it can't be cancelled. */
+    bool (*cancelled)(const struct plugin_reply *reply);
+    /* The references of the arguments. */
+    const plugin_ref *refs;
+    size_t ref_count;
+    /* How many other calls this one is inside. */
+    uint32_t depth;
 } plugin_reply;
 
-/* What the host offers. It stays valid for ever. */
+/* What the host offers. It stays valid for ever, and any thread may call it at any time. */
 typedef struct plugin_host {
     size_t size;
     uint32_t abi;
-    /* May be called from any thread at any time. `instance` is the number in the create request. */
+    /* `instance` is the number in the create request. */
     void (*log)(uint64_t instance, uint32_t level, plugin_bytes message);
+
+    /* A host of release 0.1 has none of the rest. */
+
+    /* Calls a method of one of the host's handles or streams. */
+    void (*call)(const struct plugin_host *host, uint64_t id, uint32_t encoding, plugin_bytes method,
+                 plugin_bytes args, plugin_reply *reply);
+    /* Releases one of them. `reply` may be NULL. */
+    void (*destroy)(const struct plugin_host *host, uint64_t id, plugin_reply *reply);
+    /* Logs an event with fields, in the JSON of the process protocol's $log. */
+    void (*event)(const struct plugin_host *host, plugin_bytes json);
 } plugin_host;
 
 /* What the library offers. It must stay valid for ever. */

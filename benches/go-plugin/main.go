@@ -1,15 +1,19 @@
 // The peer of an executable plugin: host and plugin on HashiCorp's go-plugin, in one program.
 //
-//	go-plugin call|start netrpc|grpc COUNT
+//	go-plugin WORK netrpc|grpc COUNT
 //
-// prints the nanoseconds that COUNT calls took, or COUNT starts with a first call.
+// prints the nanoseconds that WORK took, done COUNT times. WORK is one of these:
+//
+//	call    a call
+//	start   a start, with a first call
+//	kept    a call that calls back, over a connection of the broker's that stays open
+//	fresh   the same over a new connection, for net/rpc
+//	stream  a stream of 1,000 items, for gRPC
 package main
 
 import (
-	"context"
 	"fmt"
 	"log"
-	"net/rpc"
 	"os"
 	"os/exec"
 	"strconv"
@@ -17,55 +21,10 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
-	"google.golang.org/grpc"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
-// Record has the fields of the Rust one.
-type Record struct {
-	ID   uint64
-	Name string
-	Tags []string
-}
-
-// Mirror is the net/rpc service.
-type Mirror struct{}
-
-// Echo gives back what it gets.
-func (Mirror) Echo(in Record, out *Record) error {
-	*out = in
-	return nil
-}
-
-// echo is what either transport gives the host.
-type echo func() error
-
-type overRPC struct{}
-
-func (overRPC) Server(*plugin.MuxBroker) (any, error) { return Mirror{}, nil }
-
-func (overRPC) Client(_ *plugin.MuxBroker, client *rpc.Client) (any, error) {
-	record := Record{7, "example.io/object", []string{"red", "green"}}
-	return echo(func() error { return client.Call("Plugin.Echo", record, new(Record)) }), nil
-}
-
-// overGRPC sends one string, which needs no generated code and is less work than a record.
-type overGRPC struct{ plugin.NetRPCUnsupportedPlugin }
-
-func (overGRPC) GRPCServer(_ *plugin.GRPCBroker, server *grpc.Server) error {
-	handle := func(_ any, _ context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-		in := new(wrapperspb.StringValue)
-		return in, decode(in)
-	}
-	methods := []grpc.MethodDesc{{MethodName: "Echo", Handler: handle}}
-	server.RegisterService(&grpc.ServiceDesc{ServiceName: "Mirror", Methods: methods}, nil)
-	return nil
-}
-
-func (overGRPC) GRPCClient(ctx context.Context, _ *plugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
-	in := wrapperspb.String("example.io/object")
-	return echo(func() error { return conn.Invoke(ctx, "/Mirror/Echo", in, new(wrapperspb.StringValue)) }), nil
-}
+// works is what either transport gives the host: each piece of work, by its name.
+type works map[string]func() error
 
 var handshake = plugin.HandshakeConfig{ProtocolVersion: 1, MagicCookieKey: "MIRROR", MagicCookieValue: "1"}
 
@@ -76,7 +35,7 @@ func check(err error) {
 }
 
 // start returns once the plugin has answered a first call.
-func start(transport string, plugins plugin.PluginSet) (*plugin.Client, echo) {
+func start(transport string, plugins plugin.PluginSet) (*plugin.Client, works) {
 	client := plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig:  handshake,
 		Plugins:          plugins,
@@ -86,10 +45,10 @@ func start(transport string, plugins plugin.PluginSet) (*plugin.Client, echo) {
 	})
 	connection, err := client.Client()
 	check(err)
-	call, err := connection.Dispense("mirror")
+	mirror, err := connection.Dispense("mirror")
 	check(err)
-	check(call.(echo)())
-	return client, call.(echo)
+	check(mirror.(works)["call"]())
+	return client, mirror.(works)
 }
 
 func main() {
@@ -110,15 +69,19 @@ func main() {
 	check(err)
 
 	// Neither is charged for warming up.
-	client, call := start(transport, config.Plugins)
+	client, mirror := start(transport, config.Plugins)
 	defer client.Kill()
-	for range 100 {
+	call := mirror[what]
+	if what == "start" {
+		call = mirror["call"]
+	}
+	for began := time.Now(); time.Since(began) < 10*time.Millisecond; {
 		check(call())
 	}
 	var total time.Duration
 	for range count {
 		began := time.Now()
-		if what == "call" {
+		if what != "start" {
 			check(call())
 			total += time.Since(began)
 		} else {

@@ -1,6 +1,9 @@
 //! The plugin that the benchmarks call, in every delivery.
 
-use plugin_core::Result;
+use std::sync::{Mutex, OnceLock};
+use std::task::{Poll, Waker};
+
+use plugin_core::{Error, Handle, Result, Stream};
 use serde::{Deserialize, Serialize};
 
 /// A small argument. The Go peer has the same fields.
@@ -44,5 +47,67 @@ impl Echo for Mirror {
 
     fn bytes(&self, bytes: &[u8]) -> Result<Vec<u8>> {
         Ok(bytes.into())
+    }
+}
+
+/// Calls in both directions.
+#[plugin_core::interface(kind = "TwoWay", version = "1.0.0")]
+pub trait TwoWay {
+    /// Keeps `echo` for [`ask_kept`](Self::ask_kept).
+    fn keep(&self, echo: Handle<dyn Echo>) -> Result<()>;
+    /// What the kept handle makes of the record.
+    fn ask_kept(&self, record: Record) -> Result<Record>;
+    /// What `echo` makes of the record.
+    fn ask(&self, echo: Handle<dyn Echo>, record: Record) -> Result<Record>;
+    /// This many records.
+    fn records(&self, count: usize) -> Result<Stream<Record>>;
+    /// Returns once this many calls to it are in flight.
+    async fn meet(&self, count: usize) -> Result<()>;
+    /// The number of its process.
+    fn pid(&self) -> Result<u32>;
+}
+
+/// The one implementation.
+#[derive(Debug, Default, plugin_core::Plugin)]
+#[plugin(name = "example.io/two-way")]
+pub struct Caller {
+    kept: OnceLock<Handle<dyn Echo>>,
+    /// How many calls have come to meet, and the wakers of those that wait.
+    meeting: Mutex<(usize, Vec<Waker>)>,
+}
+
+impl TwoWay for Caller {
+    fn keep(&self, echo: Handle<dyn Echo>) -> Result<()> {
+        self.kept.set(echo).map_err(|_| Error::new("a handle is kept already"))
+    }
+
+    fn ask_kept(&self, record: Record) -> Result<Record> {
+        self.kept.get().ok_or_else(|| Error::new("no handle is kept"))?.record(record)
+    }
+
+    fn ask(&self, echo: Handle<dyn Echo>, record: Record) -> Result<Record> {
+        echo.record(record)
+    }
+
+    fn records(&self, count: usize) -> Result<Stream<Record>> {
+        Ok(Stream::iter(std::iter::repeat_n(Record::default(), count)))
+    }
+
+    async fn meet(&self, count: usize) -> Result<()> {
+        self.meeting.lock().unwrap().0 += 1;
+        std::future::poll_fn(|context| {
+            let (arrived, waiting) = &mut *self.meeting.lock().unwrap();
+            if *arrived < count {
+                waiting.push(context.waker().clone());
+                return Poll::Pending;
+            }
+            waiting.drain(..).for_each(Waker::wake);
+            Poll::Ready(Ok(()))
+        })
+        .await
+    }
+
+    fn pid(&self) -> Result<u32> {
+        Ok(std::process::id())
     }
 }

@@ -1,5 +1,8 @@
-use plugin_core::__private::Export;
-use plugin_core::Spec;
+use std::sync::Arc;
+
+use plugin_core::{Context, Result, Spec};
+use plugin_core_runtime::Object;
+use plugin_core_runtime::bridge::Construct;
 
 /// Compiles plugins into this host. It takes a list: `A as X, B as X, B as Y`.
 ///
@@ -9,9 +12,13 @@ use plugin_core::Spec;
 macro_rules! builtin {
     ($($plugin:ty as $interface:path),+ $(,)?) => {
         $(
-            $crate::__private::inventory::submit! {
-                $crate::Builtin::__new($crate::__private::plugin_core::__export!($plugin as $interface))
-            }
+            const _: () = {
+                const __EXPORT: $crate::__private::plugin_core::__private::Export =
+                    $crate::__private::plugin_core::__export!($plugin as $interface);
+                $crate::__private::inventory::submit! {
+                    $crate::Builtin::__new(__EXPORT.name(), || __EXPORT.spec(), __EXPORT.constructor())
+                }
+            };
         )+
     };
     ($($other:tt)*) => {
@@ -21,31 +28,41 @@ macro_rules! builtin {
 
 /// The record that [`builtin!`] leaves for each plugin.
 #[derive(Debug)]
-pub struct Builtin(Export);
+pub struct Builtin {
+    name: &'static str,
+    spec: fn() -> Spec,
+    construct: Constructor,
+}
+
+type Constructor = fn(&str, &Context) -> Result<Arc<dyn Object>>;
 
 inventory::collect!(Builtin);
 
 impl Builtin {
-    // Not public API.
+    // Not public API: only the output of `builtin!` uses it.
     #[doc(hidden)]
-    pub const fn __new(export: Export) -> Self {
-        Self(export)
-    }
-
-    // Not public API.
-    #[doc(hidden)]
-    pub fn __export(&self) -> &Export {
-        &self.0
+    pub const fn __new(name: &'static str, spec: fn() -> Spec, construct: Constructor) -> Self {
+        Self { name, spec, construct }
     }
 
     /// The plugin's name.
     pub fn name(&self) -> &'static str {
-        self.0.name()
+        self.name
     }
 
     /// What the plugin declares.
     pub fn spec(&self) -> Spec {
-        self.0.spec()
+        (self.spec)()
+    }
+}
+
+impl Construct<Context> for Builtin {
+    fn construct(
+        &self,
+        config: &str,
+        context: &Context,
+    ) -> plugin_core_wire::Result<Arc<dyn Object>> {
+        Ok((self.construct)(config, context)?)
     }
 }
 

@@ -13,6 +13,8 @@ pub(crate) enum Exit {
     Builtin = 3,
     NoMatch = 4,
     Ambiguous = 5,
+    /// What a shell gives a program that Ctrl-C has ended.
+    Interrupted = 130,
 }
 
 pub(crate) type Outcome<T = ()> = Result<T, Failure>;

@@ -25,6 +25,7 @@ mod failure;
 mod folders;
 #[cfg(feature = "install")]
 mod install;
+mod interrupt;
 mod mount;
 mod output;
 mod plugins;

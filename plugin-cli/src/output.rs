@@ -12,13 +12,24 @@ use crate::failure::{Exit, Failure, Outcome};
 
 /// A reader that stops early, like `head`, is no failure.
 pub(crate) fn raw(bytes: &[u8]) -> Outcome {
+    write(bytes).map(drop)
+}
+
+/// Returns whether anyone still reads.
+fn write(bytes: &[u8]) -> Outcome<bool> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::new(Exit::Failed, format_args!("can't write the result: {error}")))
         }
-        _ => Ok(()),
+        written => Ok(written.is_ok()),
     }
+}
+
+/// Prints one item of a stream, as a line of JSON or as an item of a YAML list. Returns whether anyone still reads.
+pub(crate) fn item(format: Format, value: &serde_json::Value) -> Outcome<bool> {
+    let dash = if format == Format::Yaml { "- " } else { "" };
+    write(format!("{dash}{}\n", escape_json(value.to_string())).as_bytes())
 }
 
 pub(crate) fn lines(lines: impl IntoIterator<Item = impl Display>) -> Outcome {

@@ -28,7 +28,7 @@ pub struct Plugins {
 impl Plugins {
     /// The commands for the plugins that `builder` finds.
     pub fn new(builder: Builder) -> Self {
-        let name = builder.__facts().host;
+        let name = builder.host_settings().host().to_owned();
         let about = About::new().with_layout(Layout::new(&name));
         Self::of(name, about, None, Some(builder))
     }

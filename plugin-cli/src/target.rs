@@ -63,7 +63,7 @@ impl<'a> Target<'a> {
     }
 
     pub(crate) fn max_name_len(&self) -> usize {
-        let limits = self.plugins.builder.as_ref().map(|builder| builder.__facts().limits);
+        let limits = self.plugins.builder.as_ref().map(|builder| builder.host_settings().limits());
         limits.unwrap_or_default().key_bytes()
     }
 

@@ -2,7 +2,14 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::PluginInfo;
+use plugin_core_runtime::Object;
+use plugin_core_runtime::bridge::FromObject;
+use plugin_core_wire::{Failure, code};
+
+use crate::interface::Interface;
+use crate::metadata::PluginInfo;
+use crate::spec::Spec;
+use crate::typed;
 
 /// A loaded plugin. It dereferences to the interface, whatever the delivery.
 ///
@@ -13,12 +20,6 @@ pub struct Instance<T: ?Sized> {
 }
 
 impl<T: ?Sized> Instance<T> {
-    // Not public API.
-    #[doc(hidden)]
-    pub fn __new(object: Arc<T>, info: PluginInfo) -> Self {
-        Self { object, info: Arc::new(info) }
-    }
-
     /// Which plugin this is. Call it as `Instance::info(&store)`: a method would hide the
     /// interface's own.
     pub fn info(this: &Self) -> &PluginInfo {
@@ -28,6 +29,27 @@ impl<T: ?Sized> Instance<T> {
     /// The plugin, for the `&mut self` methods of a `local` interface; `None` while it has clones.
     pub fn get_mut(this: &mut Self) -> Option<&mut T> {
         Arc::get_mut(&mut this.object)
+    }
+
+    pub(crate) fn into_object(this: Self) -> Arc<T> {
+        this.object
+    }
+}
+
+impl<T: Interface + ?Sized> FromObject<(&Spec, PluginInfo)> for Instance<T> {
+    fn from_object(
+        object: Arc<dyn Object>,
+        (spec, info): (&Spec, PluginInfo),
+    ) -> Result<Self, Failure> {
+        // A built-in needs a proxy only if it was compiled against another version of the interface's crate.
+        let object = typed::downcast(&*object)
+            .or_else(|| typed::proxy(object, format!("`{}`", spec.name()), spec.methods()));
+        let message =
+            || format!("the {} interface is `local`, so only a built-in can have it", T::KIND);
+        Ok(Self {
+            object: object.ok_or_else(|| Failure::coded(code::INCOMPATIBLE, message()))?,
+            info: Arc::new(info),
+        })
     }
 }
 

@@ -51,6 +51,22 @@
 //! A plugin runs with its host's rights in every delivery. Pick a process when a crash or a hang
 //! must not take the host along.
 //!
+//! # Calls in both directions
+//!
+//! A method may be `async`, and its arguments and its result may hold these. They work alike in every delivery.
+//!
+//! - A [`Handle`] is an object that the other side can call, such as the host's files or a plugin's session.
+//! - A [`Stream`] is items that arrive as they are made.
+//!
+//! A plugin gets the host's services from [`Context::host`]. A host cancels a call by dropping its future, or with a
+//! [`Cancel`], and the plugin sees [`cancelled`].
+//!
+//! # Features
+//!
+//! - `tokio`: an exported plugin's methods run inside a tokio runtime of its own. In a host, its handles and streams
+//!   run inside the runtime that they were made in.
+//! - `tracing`: a plugin's events reach the host's subscriber. Both sides turn it on.
+//!
 //! # Where the delivery line goes
 //!
 //! It is tempting to put the line beside the plugin, behind a feature:
@@ -71,60 +87,70 @@
 //! ```
 
 mod abi;
-mod bytes;
+mod call;
+mod cancel;
+pub mod code;
 mod context;
+mod descriptor;
 mod error;
 mod export;
+mod handle;
 mod instance;
 mod interface;
 mod manifest;
 mod metadata;
+mod method;
 mod name;
 mod plugin;
 mod problem;
+mod remote;
 mod spec;
+mod stream;
 mod style;
 mod text;
 mod transport;
-mod wire;
+mod typed;
+mod value;
 
 pub use plugin_core_macros::{Plugin, interface};
 pub use semver::Version;
 
-pub use crate::bytes::Bytes;
+pub use crate::cancel::{Cancel, block_on, cancelled};
 pub use crate::context::{Context, Level};
-pub use crate::error::{Error, Result, code};
+pub use crate::error::{Error, Result};
+pub use crate::handle::Handle;
 pub use crate::instance::Instance;
 pub use crate::interface::Interface;
 pub use crate::manifest::Manifest;
 pub use crate::metadata::{Delivery, Metadata, PluginInfo};
+pub use crate::method::Method;
 pub use crate::name::{Kind, Name};
 pub use crate::plugin::{Configure, Plugin};
 pub use crate::problem::Problem;
-pub use crate::spec::{Method, Spec};
+pub use crate::spec::Spec;
+pub use crate::stream::{IntoItem, Items, Sender, Stream};
 pub use crate::style::CommandStyle;
 pub use crate::text::Printable;
 pub use crate::transport::{Encoding, Transport};
+pub use crate::value::bytes::Bytes;
 
-// Not public API: used by the macros' output and by the crates released with this one.
+// Not public API: only the output of this crate's macros uses it.
 #[doc(hidden)]
 pub mod __private {
-    pub use semver::VersionReq;
+    pub use plugin_core_runtime::{BoxFuture, Payload, Ref};
+    pub use plugin_core_wire::{Failure, Result as Outcome, abi};
     pub use serde_json;
 
     pub use crate::abi::library::Library;
-    pub use crate::abi::table;
-    pub use crate::error::null_as_empty;
-    pub use crate::export::{Export, Object, Served, panic_error};
-    pub use crate::interface::{Remote, unknown_method};
+    pub use crate::call::{AsyncCall, Call, Displayed, Text, Undisplayed};
+    pub use crate::descriptor::Descriptor;
+    pub use crate::export::embed::Embedded;
+    pub use crate::export::process::serve;
+    pub use crate::export::record::{Export, erase};
+    pub use crate::interface::Portable;
+    pub use crate::method::unknown_method;
     pub use crate::name::{assert_kind, assert_name};
-    pub use crate::plugin::{Descriptor, configured, defaulted, read_config};
-    pub use crate::spec::lenient_version;
-    pub use crate::text::{NESTING, too_deep, too_large};
-    pub use crate::wire::args::{Arg, BytesArg, BytesRef, StrArg, Whole};
-    pub use crate::wire::call::Call;
-    pub use crate::wire::embed::Embedded;
-    pub use crate::wire::rpc;
-    pub use crate::wire::server::serve;
-    pub use crate::wire::{Create, HostId};
+    pub use crate::plugin::{configured, defaulted};
+    pub use crate::remote::Remote;
+    pub use crate::value::args::{Arg, BytesArg, BytesRef, StrArg, Whole};
 }

@@ -1,9 +1,9 @@
+use plugin_core_wire::abi::ABI;
+use plugin_core_wire::setup::PROTOCOL;
+use plugin_core_wire::{NESTING, too_deep};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::abi::table::ABI;
-use crate::text::{NESTING, too_deep};
-use crate::wire::rpc::PROTOCOL;
 use crate::{Delivery, Encoding, Error, Result, Spec, code};
 
 /// The list of plugins in a library or an executable, as `docs/manifest.md` defines it.
@@ -24,6 +24,7 @@ pub struct Manifest {
     encoding: Encoding,
     aborts: bool,
     binds: bool,
+    features: Vec<String>,
     claims_builtin: bool,
     plugins: Vec<Spec>,
 }
@@ -43,14 +44,16 @@ impl Manifest {
     /// # Errors
     /// If it is malformed, or asks for a format, ABI, protocol or feature that this release lacks.
     pub fn parse(section: &[u8]) -> Result<Self> {
-        Self::__parse(section, NESTING)
+        Self::parse_with_nesting(section, NESTING)
     }
 
-    // Not public API: with the host's limit.
-    #[doc(hidden)]
-    pub fn __parse(section: &[u8], nesting: usize) -> Result<Self> {
+    /// As [`parse`](Self::parse), which takes 64 levels of nesting, with another limit.
+    ///
+    /// # Errors
+    /// As [`parse`](Self::parse).
+    pub fn parse_with_nesting(section: &[u8], nesting: usize) -> Result<Self> {
         let malformed = |error: serde_json::Error| match error.to_string().contains("recursion") {
-            true => too_deep(nesting.min(JSON_NESTING)),
+            true => too_deep(nesting.min(JSON_NESTING)).into(),
             false => invalid(error),
         };
         // C ends a string with NUL, and linkers pad with it.
@@ -66,17 +69,19 @@ impl Manifest {
             documents.retain(|document| document.get("protocol").is_some());
         }
         match documents.as_slice() {
-            [document] => Self::__from_value(document, nesting),
+            [document] => Self::from_value(document, nesting),
             [] => Err(invalid("it is empty")),
             _ => Err(invalid("there are several; list every plugin in one export line")),
         }
     }
 
-    // Not public API.
-    #[doc(hidden)]
-    pub fn __from_value(document: &Value, nesting: usize) -> Result<Self> {
+    /// Reads a manifest that is parsed already, and has at most `nesting` levels.
+    ///
+    /// # Errors
+    /// As [`parse`](Self::parse).
+    pub fn from_value(document: &Value, nesting: usize) -> Result<Self> {
         if depth(document) > nesting {
-            return Err(too_deep(nesting));
+            return Err(too_deep(nesting).into());
         }
         // The versions come first: a later format may give the other fields another shape.
         check_version(document, "manifest", "manifest format", FORMAT)?;
@@ -103,6 +108,11 @@ impl Manifest {
             encoding: if packs { Encoding::MessagePack } else { Encoding::Json },
             aborts: document.get("panic").is_some_and(|strategy| strategy == "abort"),
             binds: document.get("binds").is_some_and(|binds| binds == true),
+            // Release 0.1 knew no such field, so one of another shape is passed over.
+            features: document
+                .get("features")
+                .and_then(|it| Vec::deserialize(it).ok())
+                .unwrap_or_default(),
             claims_builtin: entries.iter().chain([document]).any(claims_builtin),
             plugins: plugins.map_err(invalid)?,
         })
@@ -118,22 +128,24 @@ impl Manifest {
         self.encoding
     }
 
-    // Not public API. Whether the file was built with `panic = "abort"`.
-    #[doc(hidden)]
-    pub fn __aborts_on_panic(&self) -> bool {
+    /// Whether the file was built with `panic = "abort"`.
+    pub fn aborts_on_panic(&self) -> bool {
         self.aborts
     }
 
-    // Not public API. Whether it says that a plugin is built in, which is never believed.
-    #[doc(hidden)]
-    pub fn __claims_builtin(&self) -> bool {
+    /// Whether it says that a plugin is built in, which is never believed.
+    pub fn claims_builtin(&self) -> bool {
         self.claims_builtin
     }
 
-    // Not public API. Whether the process can tie its own life to the host's.
-    #[doc(hidden)]
-    pub fn __binds(&self) -> bool {
+    /// Whether the process can tie its own life to the host's.
+    pub fn binds_itself(&self) -> bool {
         self.binds
+    }
+
+    /// Whether its `features` list this one, such as `handles`.
+    pub fn has_feature(&self, name: &str) -> bool {
+        self.features.iter().any(|feature| feature == name)
     }
 
     /// The plugins in the file.

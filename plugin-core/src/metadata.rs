@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::null_as_empty;
+use plugin_core_wire::null_as_empty;
 
 /// What a user sees of a plugin. The resolver takes any implementor.
 ///

@@ -49,13 +49,15 @@ impl Name {
     /// If it is empty, longer than [`MAX_LEN`](Self::MAX_LEN) or has a control character.
     pub fn foreign(name: impl Into<String>) -> Result<Self> {
         let name = name.into();
-        Self::__check(&name, Self::MAX_LEN)?;
+        Self::check(&name, Self::MAX_LEN)?;
         Ok(Self(name.into()))
     }
 
-    // Not public API: the limits that names and queries share.
-    #[doc(hidden)]
-    pub fn __check(text: &str, max_len: usize) -> Result<()> {
+    /// Checks what names and users' queries have in common, with a length of the caller's choice.
+    ///
+    /// # Errors
+    /// If `text` is blank, longer than `max_len` bytes or has a control character.
+    pub fn check(text: &str, max_len: usize) -> Result<()> {
         if text.len() > max_len {
             let length = text.len();
             let message = format!("a name of {length} bytes is past the limit of {max_len} bytes");
@@ -167,7 +169,7 @@ macro_rules! text_type {
             type Error = Error;
 
             fn try_from(text: String) -> Result<Self> {
-                Name::__check(&text, Name::MAX_LEN)?;
+                Name::check(&text, Name::MAX_LEN)?;
                 match $fault(&text) {
                     None => Ok(Self(text.into())),
                     Some(fault) => Err(Error::coded(code::INVALID, format!("`{text}`: {fault}"))),

@@ -1,8 +1,9 @@
-use std::borrow::Cow;
-
+use plugin_core_wire::setup::read_config;
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Error, Level, Result, code};
+use crate::context::{Context, Level};
+use crate::descriptor::Descriptor;
+use crate::error::Result;
 
 /// A type that can be delivered as a plugin. Implement it with [`#[derive(Plugin)]`](macro@crate::Plugin).
 #[diagnostic::on_unimplemented(
@@ -63,37 +64,9 @@ pub trait Configure: Sized {
     fn configure(config: Self::Config, context: &Context) -> Result<Self>;
 }
 
-/// What `#[plugin(…)]` says.
-#[derive(Debug)]
-#[allow(missing_docs)]
-pub struct Descriptor {
-    pub name: &'static str,
-    pub version: &'static str,
-    pub description: &'static str,
-    pub stateless: bool,
-    pub deprecated: &'static str,
-    pub needs: &'static [Cow<'static, str>],
-    pub before: &'static [Cow<'static, str>],
-    pub after: &'static [Cow<'static, str>],
-}
-
 /// Makes a plugin that takes a configuration.
 pub fn configured<P: Configure>(json: &str, context: &Context) -> Result<P> {
     P::configure(read_config(json)?, context)
-}
-
-/// Reads a configuration, where `null` also stands for `{}`.
-pub fn read_config<C: DeserializeOwned>(json: &str) -> Result<C> {
-    let mut config = serde_json::from_str(json);
-    if config.is_err() && json == "null" {
-        config = serde_json::from_str("{}");
-    }
-    config.map_err(|error| {
-        // The position is in JSON that the user never saw.
-        let position = format!(" at line {} column {}", error.line(), error.column());
-        let cause = error.to_string().replace(&position, "");
-        Error::coded(code::CONFIG, format!("the configuration does not fit: {cause}"))
-    })
 }
 
 /// Makes a plugin that takes none.

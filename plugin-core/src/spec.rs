@@ -1,15 +1,13 @@
 use std::borrow::Cow;
 
+use plugin_core_wire::{lenient_version, null_as_empty};
 use semver::Version;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::error::null_as_empty;
-use crate::export::Export;
-use crate::{Interface, Kind, Name};
-
-pub(crate) type Texts = Cow<'static, [Cow<'static, str>]>;
+use crate::descriptor::Descriptor;
+use crate::interface::Interface;
+use crate::method::{Method, Texts};
+use crate::name::{Kind, Name};
 
 /// What a plugin declares about itself: one entry of a [`Manifest`](crate::Manifest).
 ///
@@ -42,13 +40,6 @@ pub struct Spec {
     before: Texts,
     #[serde(default, deserialize_with = "null_as_empty")]
     after: Texts,
-}
-
-/// Reads a version as people write it: `1.2.0`, `v1.2.0`, `1.2` or `1`.
-pub fn lenient_version(text: &str) -> Option<Version> {
-    let bare = text.strip_prefix('v').unwrap_or(text);
-    let padded = |zeros| Version::parse(&format!("{bare}{zeros}")).ok();
-    Version::parse(bare).ok().or_else(|| [".0", ".0.0"].into_iter().find_map(padded))
 }
 
 fn lenient<E: serde::de::Error>(text: &str) -> Result<Version, E> {
@@ -109,15 +100,19 @@ impl Spec {
     }
 
     /// Allocates nothing, which keeps a registry of many built-ins cheap.
-    pub(crate) fn of_export(export: &Export) -> Self {
-        let plugin = export.plugin;
+    pub(crate) fn of_statics(
+        plugin: &Descriptor,
+        kind: &'static str,
+        interface: &str,
+        methods: &'static [Method],
+    ) -> Self {
         Self {
             name: Name::from_static(plugin.name),
-            kind: Kind::from_static(export.kind),
+            kind: Kind::from_static(kind),
             version: Version::parse(plugin.version).ok().zip(Some(plugin.version.into())),
-            interface: Version::parse(export.interface).ok(),
+            interface: Version::parse(interface).ok(),
             description: plugin.description.into(),
-            methods: Some(Cow::Borrowed(export.methods)),
+            methods: Some(Cow::Borrowed(methods)),
             stateless: plugin.stateless,
             deprecated: plugin.deprecated.into(),
             needs: Cow::Borrowed(plugin.needs),
@@ -141,9 +136,8 @@ impl Spec {
         self.version.as_ref().map(|(version, _)| version)
     }
 
-    // Not public API. The version as text.
-    #[doc(hidden)]
-    pub fn __version_text(&self) -> Option<&str> {
+    /// Its [version](Self::version) as text.
+    pub fn version_text(&self) -> Option<&str> {
         self.version.as_ref().map(|(_, text)| &**text)
     }
 
@@ -227,69 +221,5 @@ impl Spec {
     #[must_use]
     pub fn with_after(self, keys: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { after: texts(keys), ..self }
-    }
-}
-
-/// A method of an interface. It displays as `put(key, body)`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Method {
-    pub(crate) name: Cow<'static, str>,
-    pub(crate) args: Texts,
-}
-
-/// An untagged enum would copy each method first, which shows when a thousand files are listed.
-impl<'de> Deserialize<'de> for Method {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        struct Full {
-            name: String,
-            #[serde(default, deserialize_with = "null_as_empty")]
-            args: Texts,
-        }
-
-        struct Either;
-
-        impl<'de> Visitor<'de> for Either {
-            type Value = Method;
-
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("a method: a name, or an object with `name` and `args`")
-            }
-
-            fn visit_str<E>(self, name: &str) -> Result<Method, E> {
-                Ok(Method { name: name.to_owned().into(), args: Cow::Borrowed(&[]) })
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Method, A::Error> {
-                let Full { name, args } = Full::deserialize(MapAccessDeserializer::new(map))?;
-                Ok(Method { name: name.into(), args })
-            }
-        }
-
-        from.deserialize_any(Either)
-    }
-}
-
-impl Method {
-    // Not public API.
-    #[doc(hidden)]
-    pub const fn __new(name: &'static str, args: &'static [Cow<'static, str>]) -> Self {
-        Self { name: Cow::Borrowed(name), args: Cow::Borrowed(args) }
-    }
-
-    /// Its name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The names of its arguments, as far as the manifest gives them.
-    pub fn args(&self) -> impl Iterator<Item = &str> {
-        self.args.iter().map(AsRef::as_ref)
-    }
-}
-
-impl std::fmt::Display for Method {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}({})", self.name, self.args.join(", "))
     }
 }

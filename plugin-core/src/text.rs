@@ -1,7 +1,5 @@
 use std::fmt::{self, Write};
 
-use crate::{Error, code};
-
 /// Shows text from a plugin or a user with its control characters escaped, so that it can't move
 /// the cursor, change colours or reorder a line in a terminal.
 ///
@@ -36,25 +34,4 @@ impl<T: fmt::Display> fmt::Display for Printable<T> {
         }
         Ok(())
     }
-}
-
-/// The refusal of `what` for being over `limit` bytes.
-pub fn too_large(what: &str, limit: u64) -> Error {
-    let units = [(30, "GiB"), (20, "MiB"), (0, "bytes")];
-    let (shift, unit) = units
-        .into_iter()
-        .find(|(shift, _)| limit >> shift > 0 && limit.trailing_zeros() >= *shift)
-        .unwrap_or(units[2]);
-    Error::coded(
-        code::LIMIT,
-        format!("{what} is past the limit of {} {unit}, which the host can raise", limit >> shift),
-    )
-}
-
-/// How deep a document may nest, unless the host says otherwise.
-pub const NESTING: usize = 64;
-
-/// The refusal of a document that nests deeper than `limit`.
-pub fn too_deep(limit: usize) -> Error {
-    Error::coded(code::LIMIT, format!("it is nested past the limit of {limit} levels"))
 }

@@ -1,12 +1,21 @@
-use std::io::Write;
+use std::any::Any;
+use std::sync::Arc;
 
-use serde::Serialize;
-use serde::de::DeserializeSeed;
+use plugin_core_runtime::bridge::{FromObject, IntoObject};
+use plugin_core_runtime::{Object, Payload, Ref, Request, Sink};
+use plugin_core_wire::{Failure, Format, RefKind};
+use serde_json::value::RawValue;
 
-use crate::bytes::with_binary;
-use crate::{Error, Result, code};
+use crate::code;
+use crate::error::Result;
+use crate::stream::Stream;
+use crate::value::codec::check_json_depth;
+use crate::value::refs::Place;
 
 /// The bytes between a host and one plugin instance. Implement it to add a delivery.
+///
+/// Such a delivery has blocking and async calls, and sees [`cancelled`](crate::cancelled). It carries no handles or
+/// streams, but a list that it returns reads as a stream.
 ///
 /// ```
 /// use plugin_core::{Error, Result, Transport, code};
@@ -38,10 +47,19 @@ pub trait Transport: Send + Sync + 'static {
     /// The plugin's own error, or one with a [`code`] when the call could not be delivered.
     fn call(&self, method: &str, args: &[u8]) -> Result<Vec<u8>>;
 
-    // Not public API: `call`, into an empty buffer that may have room already.
-    #[doc(hidden)]
-    fn __call_into(&self, method: &str, args: &[u8], reply: &mut Vec<u8>) -> Result<()> {
-        self.call(method, args).map(|result| *reply = result)
+    /// As [`call`](Self::call), for a method that may return a stream. `each` is then given its items as they
+    /// come, and the result is `None`. An error from `each` ends the stream.
+    ///
+    /// # Errors
+    /// As [`call`](Self::call), or the first from `each`.
+    fn call_each(
+        &self,
+        method: &str,
+        args: &[u8],
+        each: &mut dyn FnMut(Result<&[u8]>) -> Result<()>,
+    ) -> Result<Option<Vec<u8>>> {
+        let _ = each;
+        self.call(method, args).map(Some)
     }
 }
 
@@ -55,41 +73,77 @@ pub enum Encoding {
     MessagePack,
 }
 
-#[cold]
-fn fault(error: impl std::fmt::Display) -> Error {
-    Error::coded(code::ENCODING, error)
+/// A host's own transport, as the runtime calls it.
+struct Custom(Box<dyn Transport>);
+
+impl IntoObject for Box<dyn Transport> {
+    fn into_object(self) -> Arc<dyn Object> {
+        Arc::new(Custom(self))
+    }
 }
 
-impl Encoding {
-    #[inline]
-    pub(crate) fn encode(self, value: &impl Serialize, to: &mut impl Write) -> Result<()> {
-        with_binary(self == Self::MessagePack, || match self {
-            Self::Json => serde_json::to_writer(to, value).map_err(fault),
-            Self::MessagePack => {
-                let mut to = rmp_serde::Serializer::new(to).with_struct_map().with_human_readable();
-                value.serialize(&mut to).map_err(fault)
-            }
-        })
+impl Object for Custom {
+    fn call(&self, request: Request<'_>, sink: &mut Sink<'_>) -> Result<Vec<Ref>, Failure> {
+        if !request.refs.is_empty() {
+            return Err(Failure::coded(
+                code::INCOMPATIBLE,
+                "its delivery carries no handles or streams",
+            ));
+        }
+        let bytes = self.0.call(request.method, request.args)?;
+        Ok(sink.put(Payload { bytes, refs: Vec::new() }))
     }
 
-    #[inline]
-    pub(crate) fn decode<'de, S: DeserializeSeed<'de>>(
-        self,
-        seed: S,
-        from: &'de [u8],
-    ) -> Result<S::Value> {
-        match self {
-            Self::Json => {
-                let mut from = serde_json::Deserializer::from_slice(from);
-                let value = seed.deserialize(&mut from).map_err(fault)?;
-                from.end().map_err(fault).map(|()| value)
-            }
-            Self::MessagePack => {
-                let mut from = rmp_serde::Deserializer::from_read_ref(from).with_human_readable();
-                // serde_json's depth, so that the encodings take the same values.
-                from.set_max_depth(128);
-                seed.deserialize(&mut from).map_err(fault)
-            }
+    fn format(&self) -> Format {
+        if self.0.encoding() == Encoding::Json { Format::Json } else { Format::MessagePack }
+    }
+
+    fn as_any(&self) -> &dyn Any {
+        self
+    }
+}
+
+/// Any instance, called with JSON.
+struct Json(Arc<dyn Object>);
+
+impl FromObject<()> for Box<dyn Transport> {
+    fn from_object(object: Arc<dyn Object>, (): ()) -> Result<Self, Failure> {
+        Ok(Box::new(Json(object)))
+    }
+}
+
+impl Json {
+    fn exchange(&self, method: &str, args: &[u8]) -> Result<Payload> {
+        let (limits, mut bytes) = (self.0.limits(), Vec::new());
+        let request = Request { format: Format::Json, method, args, refs: Vec::new(), limits };
+        let refs = self.0.call(request, &mut Sink::Buffer(&mut bytes))?;
+        check_json_depth(limits, &bytes)?;
+        Ok(Payload { bytes, refs })
+    }
+}
+
+impl Transport for Json {
+    fn call(&self, method: &str, args: &[u8]) -> Result<Vec<u8>> {
+        Ok(self.exchange(method, args)?.bytes)
+    }
+
+    fn call_each(
+        &self,
+        method: &str,
+        args: &[u8],
+        each: &mut dyn FnMut(Result<&[u8]>) -> Result<()>,
+    ) -> Result<Option<Vec<u8>>> {
+        let Payload { bytes, mut refs } = self.exchange(method, args)?;
+        let is_stream = |it: &Ref| {
+            it.kind == RefKind::Stream && serde_json::from_slice::<Place>(&bytes).is_ok()
+        };
+        let Some(Ref { object, .. }) = refs.pop().filter(is_stream) else { return Ok(Some(bytes)) };
+        for item in Stream::<Box<RawValue>>::from_object(object, Format::Json) {
+            let checked = item.and_then(|it| {
+                Ok(check_json_depth(self.0.limits(), it.get().as_bytes()).map(|()| it)?)
+            });
+            each(checked.as_ref().map(|json| json.get().as_bytes()).map_err(Clone::clone))?;
         }
+        Ok(None)
     }
 }

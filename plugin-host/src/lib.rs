@@ -30,11 +30,8 @@ mod about;
 mod host;
 mod listing;
 mod plan;
+pub mod program;
 mod text;
-// Not public API: shared by the hosts that are released with this crate.
-#[doc(hidden)]
-#[path = "program.rs"]
-pub mod __program;
 
 pub use plugin_core::{CommandStyle, PluginInfo, Problem};
 pub use plugin_resolve::Artifact;

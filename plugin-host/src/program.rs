@@ -8,13 +8,21 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use plugin_core::{Error, Kind, PluginInfo, Problem, Result};
-pub use plugin_registry_input::locate;
 
 use crate::{Listed, Listing};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// What the command prints on stdout, if it succeeds in time.
+/// The first regular file on `PATH` with this name, or with the system's ending added to it. Relative entries of
+/// `PATH` are passed over.
+pub fn locate(name: impl AsRef<std::ffi::OsStr>) -> Option<std::path::PathBuf> {
+    plugin_registry_input::locate(name)
+}
+
+/// The first MiB that the command prints on stdout.
+///
+/// # Errors
+/// If it fails, or takes more than 30 s.
 pub fn ask(command: &mut Command) -> Result<String> {
     let shown = format!(
         "{} {}",
@@ -33,10 +41,10 @@ pub fn ask(command: &mut Command) -> Result<String> {
         let status = loop {
             match child.try_wait()? {
                 Some(status) => break status,
-                None if started.elapsed() < PATIENCE => thread::sleep(Duration::from_millis(2)),
+                None if started.elapsed() < TIMEOUT => thread::sleep(Duration::from_millis(2)),
                 None => {
                     child.kill().and_then(|()| child.wait())?;
-                    return Err(Error::new(format!("no answer within {PATIENCE:?}")));
+                    return Err(Error::new(format!("no answer within {TIMEOUT:?}")));
                 }
             }
         };

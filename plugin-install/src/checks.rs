@@ -117,7 +117,7 @@ impl Installer {
         if let Some(name) = taken.first() {
             let message = format!(
                 "`{name}` is built in to {}, so a plugin of that name would never be used",
-                self.facts.host
+                self.settings.host()
             );
             return Err(Error::coded(code::BUILTIN, message));
         }

@@ -36,8 +36,8 @@ impl Installer {
     fn command_name(&self, file: &str) -> String {
         let stem =
             [".exe", ".sh", ".py"].iter().find_map(|end| file.strip_suffix(end)).unwrap_or(file);
-        match stem.strip_prefix(&format!("{}-", self.facts.host)) {
-            Some(rest) => self.facts.style.typed_name(rest).replace(' ', "-"),
+        match stem.strip_prefix(&format!("{}-", self.settings.host())) {
+            Some(rest) => self.settings.command_style().typed_name(rest).replace(' ', "-"),
             None => stem.into(),
         }
     }
@@ -47,7 +47,7 @@ impl Installer {
         let stage = if self.dry_run { Stage::elsewhere()? } else { self.store.stage()? };
         let package = self.prepare_direct(uri, sha256, &stage);
         let package = package
-            .map_err(|error| error.__at(format_args!("can't install {}", without_secrets(uri))))?;
+            .map_err(|error| error.at(format_args!("can't install {}", without_secrets(uri))))?;
         Ok(Staged { package, _stage: Some(stage) })
     }
 
@@ -137,7 +137,7 @@ impl Installer {
                     && self.plugins_in(path).is_ok_and(|entries| !entries.is_empty())
         };
         let is_named = |path: &&PathBuf| {
-            name_of(path).starts_with(&format!("{}-", self.facts.host)) && is_program(path)
+            name_of(path).starts_with(&format!("{}-", self.settings.host())) && is_program(path)
         };
         let runs = |path: &&PathBuf| {
             path.metadata().is_ok_and(|about| files::mode(&about) & 0o111 != 0) && is_program(path)

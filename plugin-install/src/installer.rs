@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use plugin_core::{Error, Interface, PluginInfo, Result, Version, code};
-use plugin_registry::{__Facts, Builder, Home};
+use plugin_registry::{Builder, Home, HostSettings};
 use plugin_resolve::Key;
 
 use crate::catalog::precedence_for;
@@ -19,7 +19,7 @@ pub(crate) type Clashes = dyn Fn(&[PluginInfo]) -> Result<Vec<String>> + Send + 
 #[derive(Clone)]
 pub struct Installer {
     pub(crate) builder: Builder,
-    pub(crate) facts: __Facts,
+    pub(crate) settings: HostSettings,
     pub(crate) store: Store,
     /// The store that keeps the indexes: always the user's.
     pub(crate) user_store: Store,
@@ -49,13 +49,13 @@ impl Installer {
     /// # Errors
     /// If the user has no home folder.
     pub fn new(builder: &Builder) -> Result<Self> {
-        let facts = builder.__facts();
-        let store = Store { home: facts.home()?, flat: None, versioned: None };
+        let settings = builder.host_settings();
+        let store = Store { home: settings.home()?, flat: None, versioned: None };
         Ok(Self {
             builder: builder.clone(),
             user_store: store.clone(),
             store,
-            facts,
+            settings,
             platform: Platform::current(),
             limits: Limits::default(),
             observer: Arc::new(()),

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-pub(crate) use plugin_core::__private::too_large;
+pub(crate) use plugin_registry_input::too_large;
 
 /// How much an [`Installer`](crate::Installer) takes. Past a limit it refuses, and names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             document: 1 << 20,
-            nesting: plugin_core::__private::NESTING,
+            nesting: plugin_registry_input::NESTING,
             aliases: 1000,
             unpacked: 4 << 30,
             entries: 100_000,

@@ -57,7 +57,7 @@ impl Installer {
             seal(receipt, release_id(release, build), dir.clone())
         };
         let package = prepare().map_err(|error| {
-            error.__at(format_args!("can't install `{}` {}", release.name, release.version))
+            error.at(format_args!("can't install `{}` {}", release.name, release.version))
         })?;
         Ok(Staged { package, _stage: Some(stage) })
     }
@@ -98,7 +98,7 @@ impl Installer {
 
     /// The command of the package `name`, as the registry will list it.
     pub(crate) fn command_info(&self, name: &str) -> PluginInfo {
-        let (style, host) = (self.facts.style, &self.facts.host);
+        let (style, host) = (self.settings.command_style(), self.settings.host());
         PluginInfo::new(
             style.typed_name(&style.file_name(host, name)[host.len() + 1..]),
             Kind::COMMAND.as_str(),
@@ -107,7 +107,11 @@ impl Installer {
 
     /// The plugins of a file that is not installed yet. There are none in a command.
     pub(crate) fn plugins_in(&self, path: &Path) -> Result<Vec<Entry>, Problem> {
-        self.builder.__inspect(path, self.platform != Platform::current())
+        if self.platform == Platform::current() {
+            self.builder.inspect(path)
+        } else {
+            self.builder.inspect_foreign(path)
+        }
     }
 
     /// Reads the manifest in or beside `bin`, without running it, and holds it to what the index says.
@@ -169,14 +173,16 @@ impl Installer {
 
     /// Where a package's link goes: in `project`'s folder of links, or else in the user's.
     pub(crate) fn link_path(&self, receipt: &Receipt, project: Option<&Path>) -> PathBuf {
-        let (host, name, home) = (&self.facts.host, &receipt.name, &self.store.home);
+        let (host, name, home) = (self.settings.host(), &receipt.name, &self.store.home);
         if let Some(root) = &self.store.versioned {
             return root.join(name).join(slot(receipt.version.as_ref())).join(name);
         }
         let (_, extension) = receipt.file.rsplit_once('.').unwrap_or_default();
         let program = if self.platform.os == "windows" { ".exe" } else { "" };
         let (dir, file) = match receipt.delivery {
-            Delivery::Command => (home.bin(), self.facts.style.file_name(host, name) + program),
+            Delivery::Command => {
+                (home.bin(), self.settings.command_style().file_name(host, name) + program)
+            }
             Delivery::Library if ["dylib", "dll"].contains(&extension) => {
                 (home.plugins(), format!("lib{name}.{extension}"))
             }

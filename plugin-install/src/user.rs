@@ -83,7 +83,7 @@ impl Installer {
                 key: package.seat().parse().unwrap_or_else(|_| Key::any(package.name())),
             });
             let newest = newest
-                .map_err(|error| error.__at(format_args!("can't upgrade `{}`", package.name())));
+                .map_err(|error| error.at(format_args!("can't upgrade `{}`", package.name())));
             report.push(newest.and_then(|newest| {
                 match package.version() < Some(newest.version()) {
                     true => self.install_release(&newest),
@@ -179,7 +179,7 @@ impl Installer {
         if self.builder.clone().without_dirs().build().get(name).is_some_and(Metadata::is_builtin) {
             return Error::coded(
                 code::BUILTIN,
-                format!("`{name}` is built in, and changes only with {}", self.facts.host),
+                format!("`{name}` is built in, and changes only with {}", self.settings.host()),
             );
         }
         let installed = self.installed().unwrap_or_default();

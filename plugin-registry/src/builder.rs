@@ -1,19 +1,41 @@
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use plugin_core::{Interface, Kind, Level, Metadata, Name, Problem, Result, Spec};
+use plugin_core::{
+    CommandStyle, Delivery, Handle, Interface, Kind, Level, Metadata, Name, Problem, Result, Spec,
+};
 use plugin_resolve::{Chain, Key};
 
-use crate::entry::Loader;
-use crate::places::{Bearings, Origin, Place, absolute};
+use crate::command::{self, Invocation};
+use crate::delivery::{self, Loader};
+use crate::discover::{Place, Scanner};
+use crate::entry::Entry;
+use crate::home::Home;
+use crate::host_settings::HostSettings;
+use crate::limits::Limits;
+use crate::origin::Origin;
+use crate::registry::Registry;
 use crate::settings::Settings;
-use crate::{
-    CommandStyle, Found, Home, Invocation, Limits, Registry, Setup, Source, command, scan,
-};
+use crate::setup::Setup;
+use crate::source::{Adapter, Found, Source};
+
+impl Registry {
+    /// Starts a registry for the host called `host`, which is also the prefix of its commands.
+    pub fn builder(host: impl Into<String>) -> Builder {
+        Builder::new(host.into())
+    }
+}
+
+/// One of the sources that a host has added.
+#[derive(Clone)]
+enum Input {
+    Folders(Place),
+    File(PathBuf),
+    Custom(Arc<dyn Source>),
+}
 
 /// Says what goes into a [`Registry`]. Sources rank in the order in which they are added, after the
 /// built-ins.
@@ -23,10 +45,10 @@ use crate::{
 #[must_use]
 pub struct Builder {
     settings: Settings,
-    bearings: Bearings,
+    adapter: Option<Arc<Adapter>>,
     builtins: bool,
-    registered: Vec<(Spec, Loader)>,
-    places: Vec<Place>,
+    registered: Vec<(Spec, Arc<dyn Loader>)>,
+    inputs: Vec<Input>,
     disabled: Vec<Key>,
     /// The host's own mistakes, such as a malformed name.
     problems: Vec<Problem>,
@@ -34,31 +56,31 @@ pub struct Builder {
 
 impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Builder").field("host", &self.settings.host).finish_non_exhaustive()
+        f.debug_struct("Builder").field("host", &self.settings.host()).finish_non_exhaustive()
     }
 }
 
 /// # Sources
 impl Builder {
-    pub(crate) fn new(host: String) -> Self {
+    fn new(host: String) -> Self {
         Self {
-            settings: Settings { host, ..Settings::default() },
-            bearings: Bearings {
-                home: None,
-                project_file: "plugins.toml".into(),
-                project_root: None,
-            },
+            settings: Settings::new(host),
+            adapter: None,
             builtins: true,
             registered: Vec::new(),
-            places: Vec::new(),
+            inputs: Vec::new(),
             disabled: Vec::new(),
             problems: Vec::new(),
         }
     }
 
-    fn place(mut self, place: Place) -> Self {
-        self.places.push(place);
+    fn input(mut self, input: Input) -> Self {
+        self.inputs.push(input);
         self
+    }
+
+    fn place(self, place: Place) -> Self {
+        self.input(Input::Folders(place))
     }
 
     /// Leaves out what [`builtin!`](crate::builtin) linked in.
@@ -74,7 +96,7 @@ impl Builder {
 
     /// Adds one library, executable, script or sidecar.
     pub fn file(self, file: impl Into<PathBuf>) -> Self {
-        self.place(Place::File(file.into()))
+        self.input(Input::File(file.into()))
     }
 
     /// Adds [`project_plugins`](Self::project_plugins), [`env_dirs`](Self::env_dirs),
@@ -110,13 +132,13 @@ impl Builder {
 
     /// Drops every folder added so far, standard or not, as `--dir` does.
     pub fn without_dirs(mut self) -> Self {
-        self.places.retain(|place| matches!(place, Place::File(_) | Place::Custom(_)));
+        self.inputs.retain(|input| !matches!(input, Input::Folders(_)));
         self
     }
 
     /// Adds a source of the host's own.
     pub fn source(self, source: impl Source) -> Self {
-        self.place(Place::Custom(Arc::new(source)))
+        self.input(Input::Custom(Arc::new(source)))
     }
 
     /// Adds a built-in that a closure makes, under any name. It wins over a linked one of the same name, so it can be
@@ -157,7 +179,7 @@ impl Builder {
         spec: Spec,
         make: impl Fn(&Setup<'_>) -> Result<Box<T>> + Send + Sync + 'static,
     ) -> Self {
-        self.registered.push((spec, Loader::object(make)));
+        self.registered.push((spec, delivery::closure(make)));
         self
     }
 
@@ -168,9 +190,9 @@ impl Builder {
         wrap: impl Fn(&Path, &Setup<'_>) -> Result<Box<T>> + Send + Sync + 'static,
     ) -> Self {
         let wrap = Arc::new(wrap);
-        self.settings.adapter = Some(Arc::new(move |name, path| {
+        self.adapter = Some(Arc::new(move |name, path| {
             let (wrap, path) = (Arc::clone(&wrap), path.to_owned());
-            (Spec::of::<T>(name), Loader::object(move |setup| wrap(&path, setup)))
+            (Spec::of::<T>(name), delivery::closure(move |setup| wrap(&path, setup)))
         }));
         self
     }
@@ -180,7 +202,7 @@ impl Builder {
     pub fn bundle(mut self, spec: Spec, members: &str) -> Self {
         if let Some(chain) = self.accept(members.parse::<Chain>()) {
             let keys = chain.links().iter().map(|link| link.key().clone());
-            self.registered.push((spec, Loader::Bundle(keys.collect())));
+            self.registered.push((spec, Arc::new(delivery::Bundle(keys.collect()))));
         }
         self
     }
@@ -202,19 +224,40 @@ impl Builder {
 impl Builder {
     /// Sets the version that plugins see in their `Context`.
     pub fn host_version(mut self, version: impl Into<String>) -> Self {
-        self.settings.version = Some(version.into());
+        self.settings.context = self.settings.context.with_host_version(&version.into());
+        self
+    }
+
+    /// Provides a service, which each plugin can get with [`Context::host`](plugin_core::Context::host).
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// #[plugin_core::interface(kind = "Clock", version = "1.0.0")]
+    /// pub trait Clock {
+    ///     fn now(&self) -> plugin_core::Result<u64>;
+    /// }
+    ///
+    /// struct Stopped;
+    /// # impl Clock for Stopped { fn now(&self) -> plugin_core::Result<u64> { Ok(7) } }
+    ///
+    /// # fn main() {
+    /// let builder = plugin_registry::Registry::builder("myapp").provide::<dyn Clock>(Arc::new(Stopped));
+    /// # }
+    /// ```
+    pub fn provide<T: Interface + ?Sized>(mut self, service: Arc<T>) -> Self {
+        self.settings.context = self.settings.context.with_service(Handle::new(service));
         self
     }
 
     /// Sets the limits.
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.settings.limits = limits;
+        self.settings.public.limits = limits;
         self
     }
 
     /// Sets how command plugins are named and called.
     pub fn command_style(mut self, style: CommandStyle) -> Self {
-        self.settings.style = style;
+        self.settings.public.style = style;
         self
     }
 
@@ -238,7 +281,7 @@ impl Builder {
     }
 
     /// Sends plugins' log messages to `sink`, with the plugin's name. Otherwise warnings and errors go
-    /// to stderr. The sink must not call the plugin back.
+    /// to stderr.
     pub fn log(mut self, sink: impl Fn(&str, Level, &str) + Send + Sync + 'static) -> Self {
         self.settings.log = Some(Arc::new(sink));
         self
@@ -263,19 +306,19 @@ impl Builder {
 
     /// Keeps the user's plugins in `home`, in place of the standard one.
     pub fn home(mut self, home: Home) -> Self {
-        self.bearings.home = Some(home);
+        self.settings.public.home = Some(home);
         self
     }
 
     /// Sets the name of the file that marks a project, in place of `plugins.toml`.
     pub fn project_file(mut self, name: impl Into<String>) -> Self {
-        self.bearings.project_file = name.into();
+        self.settings.public.project_file = name.into();
         self
     }
 
     /// Sets the project's folder, in place of walking up from the current one.
     pub fn project_root(mut self, root: impl Into<PathBuf>) -> Self {
-        self.bearings.project_root = Some(root.into());
+        self.settings.public.project_root = Some(root.into());
         self
     }
 }
@@ -285,7 +328,7 @@ impl Builder {
     /// Reads every source. What goes wrong is kept in [`Registry::problems`].
     #[must_use]
     pub fn build(&self) -> Registry {
-        let mut found = self.start();
+        let mut found = self.start(self.settings.clone());
         for (spec, loader) in &self.registered {
             found.add(spec.clone(), Origin::Builtin, loader.clone());
         }
@@ -293,19 +336,20 @@ impl Builder {
         if self.builtins {
             found.entries.reserve(plugin_builtin_marker::builtins().count());
             for builtin in plugin_builtin_marker::builtins() {
-                found.add(builtin.spec(), Origin::Builtin, Loader::Linked(builtin.__export()));
+                found.add(builtin.spec(), Origin::Builtin, Arc::new(builtin));
             }
         }
-        for place in &self.places {
+        for input in &self.inputs {
             found.rank += 1;
-            match place {
-                Place::File(file) => scan::named_file(&mut found, &absolute(file), Origin::File),
-                Place::Custom(source) => source.discover(&mut found),
-                _ => {}
-            }
-            for (folder, origin) in place.folders(&self.settings.host, &self.bearings) {
-                scan::folder(&mut found, &folder, origin);
-                found.rank += 1;
+            match input {
+                Input::File(file) => found.add_file(file, Origin::File),
+                Input::Custom(source) => source.discover(&mut found),
+                Input::Folders(place) => {
+                    for (folder, origin) in place.folders(&self.settings.public) {
+                        found.add_folder(&folder, origin);
+                        found.rank += 1;
+                    }
+                }
             }
         }
         if !self.disabled.is_empty() {
@@ -318,7 +362,7 @@ impl Builder {
     /// name and reads no folder. Ask only for words that are not the host's own commands.
     #[must_use]
     pub fn find_command(&self, args: &[OsString]) -> Option<Invocation> {
-        let folders = if self.settings.adapter.is_some() { Vec::new() } else { self.dirs() };
+        let folders = if self.adapter.is_some() { Vec::new() } else { self.dirs() };
         let is_allowed = |name: &Name| {
             !self.is_disabled(&plugin_core::PluginInfo::new(name.as_str(), Kind::COMMAND.as_str()))
         };
@@ -328,33 +372,39 @@ impl Builder {
     /// Every folder that would be read, in order.
     #[must_use]
     pub fn dirs(&self) -> Vec<(PathBuf, Origin)> {
-        self.places
-            .iter()
-            .flat_map(|place| place.folders(&self.settings.host, &self.bearings))
-            .collect()
+        let folders = |input: &Input| match input {
+            Input::Folders(place) => place.folders(&self.settings.public),
+            _ => Vec::new(),
+        };
+        self.inputs.iter().flat_map(folders).collect()
     }
 
-    // Not public API: what `plugin-install` and `plugin-cli` need to agree with the registry.
-    #[doc(hidden)]
+    /// The host's name, limits and places.
     #[must_use]
-    pub fn __facts(&self) -> Facts {
-        Facts {
-            host: self.settings.host.clone(),
-            project_file: self.bearings.project_file.clone(),
-            bearings: self.bearings.clone(),
-            style: self.settings.style,
-            limits: self.settings.limits,
-        }
+    pub fn host_settings(&self) -> HostSettings {
+        self.settings.public.clone()
     }
 
-    // Not public API: the plugins in a file that is not installed yet. There are none in a command.
-    #[doc(hidden)]
-    pub fn __inspect(&self, path: &Path, any_platform: bool) -> Result<Vec<crate::Entry>, Problem> {
-        let mut found = self.start();
-        found.settings =
-            Arc::new(Settings { adapter: None, any_platform, ..self.settings.clone() });
-        scan::inspect(&mut found, path);
-        found.entries.retain(|entry| entry.delivery() != plugin_core::Delivery::Command);
+    /// The plugins in one file, which need not be installed. There are none in a command. It runs nothing.
+    ///
+    /// # Errors
+    /// If the file is damaged, or is built for another machine.
+    pub fn inspect(&self, file: impl AsRef<Path>) -> Result<Vec<Entry>, Problem> {
+        self.inspect_with(file.as_ref(), self.settings.clone())
+    }
+
+    /// As [`inspect`](Self::inspect), for a file that may be built for another machine.
+    ///
+    /// # Errors
+    /// If the file is damaged.
+    pub fn inspect_foreign(&self, file: impl AsRef<Path>) -> Result<Vec<Entry>, Problem> {
+        self.inspect_with(file.as_ref(), Settings { any_platform: true, ..self.settings.clone() })
+    }
+
+    fn inspect_with(&self, file: &Path, settings: Settings) -> Result<Vec<Entry>, Problem> {
+        let mut found = Found { adapter: None, ..self.start(settings) };
+        found.add_findings(found.scanner.any_file(file, Origin::File), Origin::File);
+        found.entries.retain(|entry| entry.delivery() != Delivery::Command);
         found
             .problems
             .into_iter()
@@ -366,35 +416,15 @@ impl Builder {
         self.disabled.iter().any(|key| key.fits(plugin))
     }
 
-    fn start(&self) -> Found {
+    fn start(&self, settings: Settings) -> Found {
+        let settings = Arc::new(settings);
         Found {
-            settings: Arc::new(self.settings.clone()),
+            scanner: Scanner::new(Arc::clone(&settings)),
+            settings,
+            adapter: self.adapter.clone(),
             entries: Vec::new(),
             problems: self.problems.clone(),
             rank: 0,
-            seen: HashSet::new(),
         }
-    }
-}
-
-// Not public API.
-#[doc(hidden)]
-#[derive(Clone, Debug)]
-pub struct Facts {
-    pub host: String,
-    pub project_file: String,
-    pub style: CommandStyle,
-    pub limits: Limits,
-    bearings: Bearings,
-}
-
-// These read the environment, so only a caller that needs them pays.
-impl Facts {
-    pub fn home(&self) -> Result<Home> {
-        self.bearings.home(&self.host)
-    }
-
-    pub fn project_root(&self) -> Option<PathBuf> {
-        self.bearings.project_root()
     }
 }

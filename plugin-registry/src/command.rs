@@ -4,8 +4,9 @@ use std::process::Command;
 
 use plugin_core::{CommandStyle, Error, Name, code};
 
+use crate::origin::Origin;
 use crate::settings::Settings;
-use crate::{Origin, scan};
+use crate::{delivery, discover};
 
 /// A command plugin, ready to run with the user's arguments.
 #[derive(Debug)]
@@ -40,7 +41,7 @@ impl Invocation {
             Ok(status) => std::process::exit(status.code().unwrap_or(1)),
             Err(error) => error,
         };
-        let cause = crate::process::start_failure(self.path(), &error);
+        let cause = delivery::start_failure(self.path(), &error);
         Error::coded(code::LOAD, format!("can't run {}: {cause}", self.path().display()))
     }
 }
@@ -54,7 +55,7 @@ pub(crate) fn find(
     args: &[OsString],
     is_allowed: impl Fn(&Name) -> bool,
 ) -> Option<Invocation> {
-    let style = settings.style;
+    let style = settings.public.style;
     let is_word = |word: &&str| {
         let splits = style == CommandStyle::Kubectl && word.contains(' ');
         !word.starts_with('-') && !word.contains(['/', '\\']) && !word.is_empty() && !splits
@@ -64,13 +65,13 @@ pub(crate) fn find(
         words.take(if style == CommandStyle::Kubectl { NAME_MAX / 2 } else { 1 }).collect();
     // The longest name wins, wherever on the path it is.
     (1..=words.len()).rev().find_map(|used| {
-        let file = style.file_name(&settings.host, &words[..used].join(" "));
-        let name = style.typed_name(&file[settings.host.len() + 1..]);
+        let file = style.file_name(settings.host(), &words[..used].join(" "));
+        let name = style.typed_name(&file[settings.host().len() + 1..]);
         let name = Name::foreign(name).ok().filter(&is_allowed)?;
         let mut paths = folders.iter().flat_map(|(folder, _)| {
-            scan::PROGRAM_SUFFIXES.iter().map(|suffix| folder.join(format!("{file}{suffix}")))
+            discover::PROGRAM_SUFFIXES.iter().map(|suffix| folder.join(format!("{file}{suffix}")))
         });
-        let mut command = Command::new(paths.find(|path| scan::is_command(path, settings))?);
+        let mut command = Command::new(paths.find(|path| discover::is_command(path, settings))?);
         if style == CommandStyle::Cargo {
             command.arg(&args[0]);
         }

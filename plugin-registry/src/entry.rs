@@ -2,46 +2,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::{env, fmt};
 
-use plugin_core::__private::{Export, Object, Remote, Served};
 use plugin_core::{
-    Delivery, Encoding, Error, Instance, Interface, Level, Metadata, PluginInfo, Result, Spec,
-    Transport, Version, code,
+    Delivery, Error, Instance, Interface, Level, Metadata, PluginInfo, Result, Spec, Transport,
+    Version, code,
 };
+use plugin_core_runtime::Object;
+use plugin_core_runtime::bridge::FromObject;
 use plugin_resolve::{Candidate, Key};
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::to_raw_value;
 
-use crate::abi::library::LibraryFile;
-use crate::process::Executable;
+use crate::delivery::{Creation, Loader};
+use crate::origin::Origin;
 use crate::settings::Settings;
-use crate::{Origin, Setup};
-
-type Make<T> = dyn Fn(&Setup<'_>) -> Result<Box<T>> + Send + Sync;
-
-/// How an entry becomes an instance.
-#[derive(Clone)]
-pub(crate) enum Loader {
-    Linked(&'static Export),
-    Object(Arc<Make<dyn Object>>),
-    Transport(Arc<Make<dyn Transport>>),
-    Library(Arc<LibraryFile>),
-    Executable(Arc<Executable>),
-    Command,
-    Bundle(Arc<[Key]>),
-}
-
-impl Loader {
-    pub(crate) fn object<T: Interface + ?Sized>(
-        make: impl Fn(&Setup<'_>) -> Result<Box<T>> + Send + Sync + 'static,
-    ) -> Self {
-        Self::Object(Arc::new(move |setup| Ok(Box::new(Arc::<T>::from(make(setup)?)))))
-    }
-}
-
-enum Opened {
-    Here(Box<dyn Object>),
-    Remote(Box<dyn Transport>),
-}
 
 /// One plugin in a [`Registry`](crate::Registry). Its name, kind and command come from [`Metadata`].
 #[derive(Clone)]
@@ -49,7 +22,7 @@ pub struct Entry {
     spec: Spec,
     origin: Origin,
     rank: usize,
-    loader: Loader,
+    loader: Arc<dyn Loader>,
     settings: Arc<Settings>,
     pub(crate) command: Option<Arc<str>>,
     pub(crate) files: Vec<PathBuf>,
@@ -66,7 +39,7 @@ impl Entry {
         spec: Spec,
         origin: Origin,
         rank: usize,
-        loader: Loader,
+        loader: Arc<dyn Loader>,
         settings: Arc<Settings>,
     ) -> Self {
         Self { spec, origin, rank, loader, settings, command: None, files: Vec::new() }
@@ -84,13 +57,7 @@ impl Entry {
 
     /// How it reaches the host.
     pub fn delivery(&self) -> Delivery {
-        match self.loader {
-            _ if self.is_builtin() => Delivery::Builtin,
-            Loader::Library(_) => Delivery::Library,
-            Loader::Executable(_) => Delivery::Executable,
-            Loader::Command => Delivery::Command,
-            _ => Delivery::Custom,
-        }
+        if self.is_builtin() { Delivery::Builtin } else { self.loader.delivery() }
     }
 
     /// The file that it was listed from, if any. For a script that is the sidecar.
@@ -136,41 +103,23 @@ impl Entry {
     /// As [`Registry::load`](crate::Registry::load).
     pub fn connect(&self, config: &(impl Serialize + ?Sized)) -> Result<Box<dyn Transport>> {
         self.warn_if_deprecated();
-        match self.open(config, Some(Encoding::Json)).map_err(|error| self.locate(error))? {
-            Opened::Here(object) => Ok(Box::new(Served(object))),
-            Opened::Remote(transport) => Ok(transport),
-        }
+        Ok(FromObject::from_object(self.open(config)?, ())?)
     }
 
     pub(crate) fn instantiate<T: Interface + ?Sized>(
         &self,
         config: &(impl Serialize + ?Sized),
     ) -> Result<Instance<T>> {
-        let is_here =
-            matches!(self.loader, Loader::Linked(_) | Loader::Object(_) | Loader::Bundle(_));
-        let local = || {
-            let message =
-                format!("the {} interface is `local`, so only a built-in can have it", T::KIND);
-            self.locate(Error::coded(code::INCOMPATIBLE, message))
-        };
         if !self.implements::<T>() {
             return Err(self.mismatch::<T>());
-        } else if T::LOCAL && !is_here {
-            return Err(local());
+        } else if T::LOCAL && !self.loader.is_in_host() {
+            let message =
+                format!("the {} interface is `local`, so only a built-in can have it", T::KIND);
+            return Err(self.locate(Error::coded(code::INCOMPATIBLE, message)));
         }
-        let transport: Box<dyn Transport> =
-            match self.open(config, None).map_err(|e| self.locate(e))? {
-                Opened::Here(object) => match object.as_any().downcast_ref::<Arc<T>>() {
-                    Some(object) => {
-                        return Ok(Instance::__new(Arc::clone(object), PluginInfo::of(self)));
-                    }
-                    // It was compiled against another minor version of the interface's crate.
-                    None => Box::new(Served(object)),
-                },
-                Opened::Remote(transport) => transport,
-            };
-        let proxy = T::__proxy(Remote::new::<T>(transport, &self.spec)).ok_or_else(local)?;
-        Ok(Instance::__new(proxy, PluginInfo::of(self)))
+        let instance =
+            Instance::from_object(self.open(config)?, (&self.spec, PluginInfo::of(self)));
+        instance.map_err(|failure| self.locate(failure.into()))
     }
 
     pub(crate) fn mismatch<T: Interface + ?Sized>(&self) -> Error {
@@ -185,39 +134,23 @@ impl Entry {
         self.locate(Error::coded(code::INCOMPATIBLE, message))
     }
 
-    fn open(
-        &self,
-        config: &(impl Serialize + ?Sized),
-        encoding: Option<Encoding>,
-    ) -> Result<Opened> {
-        let config: Box<RawValue> =
-            to_raw_value(config).map_err(|error| Error::coded(code::CONFIG, error))?;
-        let context = self.settings.context(self.name());
-        let setup = Setup { config: &config, context: &context };
-        let refuse = |message| Err(Error::coded(code::INCOMPATIBLE, message));
-        Ok(match &self.loader {
-            Loader::Linked(export) => Opened::Here(export.create(config.get(), &context)?),
-            Loader::Object(make) => Opened::Here(make(&setup)?),
-            Loader::Transport(connect) => Opened::Remote(connect(&setup)?),
-            Loader::Library(file) => {
-                Opened::Remote(file.create(&self.spec, &setup, &self.settings, encoding)?)
-            }
-            Loader::Executable(file) => {
-                Opened::Remote(file.create(&self.spec, &setup, &self.settings)?)
-            }
-            Loader::Command => return refuse("it is a command, which is run and has no methods"),
-            Loader::Bundle(_) => return refuse("it is a bundle, which only a chain can load"),
-        })
+    fn open(&self, config: &(impl Serialize + ?Sized)) -> Result<Arc<dyn Object>> {
+        let made = to_raw_value(config)
+            .map_err(|error| Error::coded(code::CONFIG, error))
+            .and_then(|config| {
+                let (spec, settings) = (self.spec.clone(), Arc::clone(&self.settings));
+                let context = settings.context(self.name());
+                Arc::clone(&self.loader).create(Creation { spec, config, context, settings })
+            });
+        made.map_err(|error| self.locate(error))
     }
 
     /// Names the plugin in a failed delivery. The plugin's own error stays as the plugin made it.
     fn locate(&self, error: Error) -> Error {
         match self.command.as_deref() {
             _ if !error.is_delivery() => error,
-            Some(command) => {
-                error.__at(format_args!("can't load `{}` from {command}", self.name()))
-            }
-            None => error.__at(format_args!("can't load `{}`", self.name())),
+            Some(command) => error.at(format_args!("can't load `{}` from {command}", self.name())),
+            None => error.at(format_args!("can't load `{}`", self.name())),
         }
     }
 
@@ -253,7 +186,7 @@ impl Metadata for Entry {
     }
 
     fn version(&self) -> Option<&str> {
-        self.spec.__version_text()
+        self.spec.version_text()
     }
 }
 
@@ -267,9 +200,6 @@ impl Candidate for Entry {
     }
 
     fn members(&self) -> Option<&[Key]> {
-        match &self.loader {
-            Loader::Bundle(members) => Some(members),
-            _ => None,
-        }
+        self.loader.members()
     }
 }

@@ -33,7 +33,7 @@ impl Home {
 
     /// A home in a folder of the caller's choice.
     pub fn at(root: impl Into<PathBuf>) -> Self {
-        Self(crate::places::absolute(&root.into()))
+        Self(plugin_registry_input::absolute(&root.into()))
     }
 
     /// The folder itself.

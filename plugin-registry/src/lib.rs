@@ -33,18 +33,19 @@
 //! Building a [`Registry`] reads files and runs none of them. A bad file becomes a [`Problem`] and
 //! hides no other. A plugin is opened at its first `load`, and then runs with the host's rights.
 
-mod abi;
 mod builder;
 mod command;
+mod delivery;
+mod discover;
 mod entry;
 mod home;
+mod host_settings;
 mod limits;
 mod loaded;
-mod places;
-mod process;
+mod origin;
 mod registry;
-mod scan;
 mod settings;
+mod setup;
 mod source;
 
 pub use plugin_builtin_marker::builtin;
@@ -54,13 +55,13 @@ pub use plugin_core::{
 pub use plugin_resolve::{Chain, Key, Link};
 
 pub use crate::builder::Builder;
-#[doc(hidden)]
-pub use crate::builder::Facts as __Facts;
 pub use crate::command::Invocation;
 pub use crate::entry::Entry;
 pub use crate::home::Home;
+pub use crate::host_settings::HostSettings;
 pub use crate::limits::Limits;
 pub use crate::loaded::{Loaded, Step};
-pub use crate::places::Origin;
+pub use crate::origin::Origin;
 pub use crate::registry::Registry;
-pub use crate::source::{Found, Setup, Source};
+pub use crate::setup::Setup;
+pub use crate::source::{Found, Source};

@@ -1,6 +1,5 @@
 use std::time::Duration;
 
-pub(crate) use plugin_core::__private::too_large;
 use plugin_core::Name;
 
 /// How much a registry takes from a file, a plugin or a user. Past a limit it refuses, and names it.
@@ -16,7 +15,8 @@ use plugin_core::Name;
 pub struct Limits {
     pub(crate) manifest: usize,
     pub(crate) nesting: usize,
-    pub(crate) message: usize,
+    /// Those that the plugin is told of.
+    pub(crate) calls: plugin_core_wire::Limits,
     pub(crate) key: usize,
     pub(crate) start: Duration,
     pub(crate) call: Option<Duration>,
@@ -27,8 +27,8 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             manifest: 1 << 20,
-            nesting: plugin_core::__private::NESTING,
-            message: 256 << 20,
+            nesting: plugin_core_wire::NESTING,
+            calls: plugin_core_wire::Limits::DEFAULT,
             key: Name::MAX_LEN,
             start: Duration::from_secs(10),
             call: None,
@@ -52,8 +52,53 @@ impl Limits {
 
     /// Sets the largest message to or from a plugin; 256 MiB by default.
     #[must_use]
-    pub fn with_message_bytes(self, message: usize) -> Self {
-        Self { message, ..self }
+    pub fn with_message_bytes(mut self, message: usize) -> Self {
+        self.calls.message_bytes = message;
+        self
+    }
+
+    /// Sets how many lists and maps may be inside each other in an argument or a result; 640 by default. Reading
+    /// a value takes stack in proportion to its depth.
+    #[must_use]
+    pub fn with_value_nesting(mut self, most: usize) -> Self {
+        self.calls.value_nesting = most;
+        self
+    }
+
+    /// Sets how many calls may be inside each other, as host and plugin call back and forth; 64 by default.
+    #[must_use]
+    pub fn with_call_nesting(mut self, most: u32) -> Self {
+        self.calls.call_nesting = most;
+        self
+    }
+
+    /// Sets the most calls in flight to or from one plugin; 65,536 by default.
+    #[must_use]
+    pub fn with_calls(mut self, most: usize) -> Self {
+        self.calls.calls = most;
+        self
+    }
+
+    /// Sets the most live handles that one plugin and its host may each give the other; 65,536 by default.
+    #[must_use]
+    pub fn with_handles(mut self, most: usize) -> Self {
+        self.calls.handles = most;
+        self
+    }
+
+    /// Sets the most open streams that one plugin and its host may each give the other; 4,096 by default.
+    #[must_use]
+    pub fn with_streams(mut self, most: usize) -> Self {
+        self.calls.streams = most;
+        self
+    }
+
+    /// Sets how many threads run one plugin's calls at each level of nesting; 128 by default. More calls wait
+    /// their turn.
+    #[must_use]
+    pub fn with_threads(mut self, most: usize) -> Self {
+        self.calls.threads = most;
+        self
     }
 
     /// Sets the longest key; 1,024 bytes by default.
@@ -68,13 +113,14 @@ impl Limits {
         Self { start, ..self }
     }
 
-    /// Sets how long a call to an executable may take before it is killed; no limit by default.
+    /// Sets how long a call to an executable may take; no limit by default. A late call is cancelled. The
+    /// process is killed only if it can't cancel, or has not answered when the grace period is over.
     #[must_use]
     pub fn with_call_timeout(self, call: Duration) -> Self {
         Self { call: Some(call), ..self }
     }
 
-    /// Sets how long an executable may take to drop an instance, and to exit; 2 s by default.
+    /// Sets how long an executable may take to cancel a late call, to drop an instance, and to exit; 2 s by default.
     #[must_use]
     pub fn with_grace_period(self, grace: Duration) -> Self {
         Self { grace, ..self }
@@ -82,7 +128,7 @@ impl Limits {
 
     /// The largest message, for a [`Transport`](plugin_core::Transport) of the host's own.
     pub fn message_bytes(&self) -> usize {
-        self.message
+        self.calls.message_bytes
     }
 
     /// How long a call may take.

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use plugin_core::{Error, Instance, Interface, PluginInfo, Result};
 use plugin_resolve::Link;
 
-use crate::Entry;
+use crate::entry::Entry;
 
 /// One plugin of a chain, from [`Registry::steps`](crate::Registry::steps).
 pub struct Step<'a, T: ?Sized> {

@@ -6,8 +6,10 @@ use plugin_core::{Error, Instance, Interface, Level, Metadata, PluginInfo, Probl
 use plugin_resolve::{Candidate, Chain, Key, KeyIndex, Order};
 use serde::Serialize;
 
+use crate::entry::Entry;
+use crate::loaded::{Loaded, Step};
 use crate::settings::Settings;
-use crate::{Builder, Entry, Found, Loaded, Step};
+use crate::source::Found;
 
 /// A snapshot of a host's plugins. To see changes, build another.
 ///
@@ -33,11 +35,6 @@ impl fmt::Debug for Registry {
 }
 
 impl Registry {
-    /// Starts a registry for the host called `host`, which is also the prefix of its commands.
-    pub fn builder(host: impl Into<String>) -> Builder {
-        Builder::new(host.into())
-    }
-
     pub(crate) fn new(found: Found) -> Self {
         let Found { settings, entries, problems, .. } = found;
         let index = KeyIndex::new(entries);
@@ -177,7 +174,7 @@ impl Registry {
         self.chain_with(&keys.parse()?)
     }
 
-    /// As [`chain`](Self::chain), for links with a configuration, wishes, or leave to be absent.
+    /// As [`chain`](Self::chain), for links that have a configuration or an ordering, or are optional.
     ///
     /// # Errors
     /// As [`chain`](Self::chain).
@@ -209,12 +206,12 @@ impl Registry {
     }
 
     fn warn(&self, order: &Order<'_, Entry>) {
-        let context = self.0.settings.context(&self.0.settings.host);
+        let context = self.0.settings.context(self.0.settings.host());
         order.warnings().iter().for_each(|warning| context.log(Level::Warn, warning));
     }
 
     fn key(&self, text: &str) -> Result<Key> {
-        self.0.index.__parse_key(text, self.0.settings.limits.key)
+        self.0.index.parse_key(text, self.0.settings.limits().key)
     }
 
     /// Says why a plugin that the user can see was not found.

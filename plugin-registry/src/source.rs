@@ -1,15 +1,18 @@
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use plugin_core::{Context, Interface, Problem, Result, Spec, Transport};
-use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
+use plugin_core::{Interface, Kind, Name, Problem, Result, Spec, Transport};
+use plugin_registry_input::absolute;
 
-use crate::entry::{Entry, Loader};
-use crate::places::{Origin, absolute};
-use crate::scan;
+use crate::delivery::{self, Loader};
+use crate::discover::{Findings, Form, PluginFile, Scanner};
+use crate::entry::Entry;
+use crate::origin::Origin;
 use crate::settings::Settings;
+use crate::setup::Setup;
+
+/// Makes a plugin of a program that has no manifest, for [`Builder::commands_as`](crate::Builder::commands_as).
+pub(crate) type Adapter = dyn Fn(Name, &Path) -> (Spec, Arc<dyn Loader>) + Send + Sync;
 
 /// A place to find plugins that the registry does not know of itself. A closure is one.
 ///
@@ -50,8 +53,8 @@ pub struct Found {
     pub(crate) problems: Vec<Problem>,
     /// The rank of the source being read.
     pub(crate) rank: usize,
-    /// The folders already read, so that one named twice does not shadow itself.
-    pub(crate) seen: HashSet<PathBuf>,
+    pub(crate) scanner: Scanner,
+    pub(crate) adapter: Option<Arc<Adapter>>,
 }
 
 impl std::fmt::Debug for Found {
@@ -63,12 +66,12 @@ impl std::fmt::Debug for Found {
 impl Found {
     /// Adds the plugins in a folder, as [`Builder::dir`](crate::Builder::dir) does.
     pub fn dir(&mut self, dir: impl AsRef<Path>) {
-        scan::folder(self, &absolute(dir.as_ref()), Origin::Custom);
+        self.add_folder(&absolute(dir.as_ref()), Origin::Custom);
     }
 
     /// Adds the plugins in a file, as [`Builder::file`](crate::Builder::file) does.
     pub fn file(&mut self, file: impl AsRef<Path>) {
-        scan::named_file(self, &absolute(file.as_ref()), Origin::Custom);
+        self.add_file(file.as_ref(), Origin::Custom);
     }
 
     /// Adds a plugin that `make` implements in this process, such as a wrapper round a program with a
@@ -79,7 +82,7 @@ impl Found {
         command: impl Into<String>,
         make: impl Fn(&Setup<'_>) -> Result<Box<T>> + Send + Sync + 'static,
     ) {
-        self.custom(spec, command.into(), Loader::object(make));
+        self.custom(spec, command.into(), delivery::closure(make));
     }
 
     /// Adds a plugin that is called through bytes. `connect` makes each instance.
@@ -89,7 +92,7 @@ impl Found {
         command: impl Into<String>,
         connect: impl Fn(&Setup<'_>) -> Result<Box<dyn Transport>> + Send + Sync + 'static,
     ) {
-        self.custom(spec, command.into(), Loader::Transport(Arc::new(connect)));
+        self.custom(spec, command.into(), delivery::transport(connect));
     }
 
     /// Adds a problem.
@@ -97,35 +100,54 @@ impl Found {
         self.problems.push(problem);
     }
 
-    fn custom(&mut self, spec: Spec, command: String, loader: Loader) {
+    fn custom(&mut self, spec: Spec, command: String, loader: Arc<dyn Loader>) {
         self.add(spec, Origin::Custom, loader).command = Some(command.into());
     }
 
-    pub(crate) fn add(&mut self, spec: Spec, origin: Origin, loader: Loader) -> &mut Entry {
+    pub(crate) fn add_folder(&mut self, dir: &Path, origin: Origin) {
+        let findings = self.scanner.folder(dir, origin);
+        self.add_findings(findings, origin);
+    }
+
+    pub(crate) fn add_file(&mut self, file: &Path, origin: Origin) {
+        self.add_findings(self.scanner.named_file(&absolute(file), origin), origin);
+    }
+
+    /// Gives each file that was found the delivery that will open it.
+    pub(crate) fn add_findings(&mut self, Findings { files, problems }: Findings, origin: Origin) {
+        self.problems.extend(problems);
+        for PluginFile { form, command, files } in files {
+            let (specs, loader): (_, Arc<dyn Loader>) = match (form, &self.adapter) {
+                (Form::Library(file), _) => {
+                    (file.manifest.plugins().to_vec(), delivery::library(file))
+                }
+                (Form::Executable(file), _) => {
+                    (file.manifest.plugins().to_vec(), delivery::process(file))
+                }
+                (Form::Command(name), None) => {
+                    (vec![Spec::new(name, Kind::COMMAND)], Arc::new(delivery::Command))
+                }
+                (Form::Command(name), Some(adapt)) => {
+                    let (spec, loader) = adapt(name, &command);
+                    (vec![spec], loader)
+                }
+            };
+            let command: Arc<str> = command.to_string_lossy().into();
+            for spec in specs {
+                let entry = self.add(spec, origin, Arc::clone(&loader));
+                (entry.command, entry.files) = (Some(Arc::clone(&command)), files.clone());
+            }
+        }
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        spec: Spec,
+        origin: Origin,
+        loader: Arc<dyn Loader>,
+    ) -> &mut Entry {
         let at = self.entries.len();
         self.entries.push(Entry::new(spec, origin, self.rank, loader, Arc::clone(&self.settings)));
         &mut self.entries[at]
-    }
-}
-
-/// What a registered closure or a [`Source`]'s plugin is given to make an instance.
-#[derive(Debug)]
-pub struct Setup<'a> {
-    pub(crate) config: &'a RawValue,
-    pub(crate) context: &'a Context,
-}
-
-impl Setup<'_> {
-    /// The configuration. A plain `load` passes `null`, which also reads as `{}`.
-    ///
-    /// # Errors
-    /// If it does not have the shape of `C`.
-    pub fn config<C: DeserializeOwned>(&self) -> Result<C> {
-        plugin_core::__private::read_config(self.config.get())
-    }
-
-    /// The host's name, version and log.
-    pub fn context(&self) -> &Context {
-        self.context
     }
 }

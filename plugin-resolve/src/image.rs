@@ -210,7 +210,7 @@ impl FromStr for ImageRef {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Name::__check(text, Name::MAX_LEN)?;
+        Name::check(text, Name::MAX_LEN)?;
         let parts = Parts::split(text);
         match parts.fault() {
             None => Ok(parts.normalized()),

@@ -92,14 +92,16 @@ impl<T: Candidate> KeyIndex<T> {
 
     fn decide(&self, key: &str) -> Option<&T> {
         match self.choose(key, |_| true) {
-            Err(Miss::None) => self.get_key(&self.__parse_key(key, Name::MAX_LEN).ok()?),
+            Err(Miss::None) => self.get_key(&self.parse_key(key, Name::MAX_LEN).ok()?),
             choice => choice.ok().map(|at| &self.plugins[at]),
         }
     }
 
-    // Not public API. Reads `text` as a key of at most `max_len` bytes, unless it is a listed name.
-    #[doc(hidden)]
-    pub fn __parse_key(&self, text: &str, max_len: usize) -> Result<Key> {
+    /// Reads `text` as a key of at most `max_len` bytes, unless it is a listed name.
+    ///
+    /// # Errors
+    /// If it is malformed or too long.
+    pub fn parse_key(&self, text: &str, max_len: usize) -> Result<Key> {
         if self.exact.slot(text).is_some() { Ok(Key::any(text)) } else { Key::parse(text, max_len) }
     }
 

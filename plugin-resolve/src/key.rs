@@ -1,8 +1,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use plugin_core::__private::VersionReq;
 use plugin_core::{Error, Metadata, Name, Result, Version, code};
+use semver::VersionReq;
 use serde::{Deserialize, Serialize, Serializer};
 
 /// What a user types to pick a plugin: `name`, `name/v1-alpha` or `name@^1.2`.
@@ -73,7 +73,7 @@ pub(crate) fn read_version(text: &str) -> Option<Version> {
     let full = match major(text) {
         Some((number, None)) => format!("{}.0.0", number.parse::<u64>().ok()?),
         Some((number, Some(stage))) => format!("{}.0.0-{stage}", number.parse::<u64>().ok()?),
-        None => return plugin_core::__private::lenient_version(text),
+        None => return plugin_core_wire::lenient_version(text),
     };
     full.parse().ok()
 }
@@ -136,7 +136,7 @@ impl Key {
     }
 
     pub(crate) fn parse(text: &str, max_len: usize) -> Result<Self> {
-        Name::__check(text, max_len)?;
+        Name::check(text, max_len)?;
         let fault = |cause: &dyn fmt::Display| {
             let forms = "write `name`, `name/v1-alpha` or `name@^1.2`";
             Error::coded(code::INVALID, format!("`{text}` is not a plugin key: {cause}; {forms}"))

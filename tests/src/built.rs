@@ -55,7 +55,7 @@ pub fn example(name: &str) -> PathBuf {
 /// The library `NAME_library`, from `examples` or from `tests/fixtures/examples`.
 pub fn library(name: &str) -> PathBuf {
     let file = format!("{DLL_PREFIX}{name}_library{DLL_SUFFIX}");
-    if name == "memory" { binary(&file) } else { example(&file) }
+    if ["memory", "todo"].contains(&name) { binary(&file) } else { example(&file) }
 }
 
 /// Builds the library `probe` at `file`, with `panic = "abort"`. Cargo would build its dependencies again.

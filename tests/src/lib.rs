@@ -12,7 +12,7 @@ pub mod tenancy;
 pub use crate::apiserver::{ApiServer, sum_of_samples, tls_provider};
 pub use crate::built::{binary, build_aborting_library, cargo, example, library, root, target};
 pub use crate::publish::{Item, gzip, sha256, tar};
-pub use crate::run::{Ran, Run, eventually, is_running};
+pub use crate::run::{Ran, Run, eventually, is_running, signal};
 pub use crate::sandbox::Sandbox;
 pub use crate::server::{Answer, Server};
 pub use crate::socks::Socks;

@@ -114,3 +114,8 @@ pub fn is_running(pid: u32) -> bool {
         Err(_) => Command::new("kill").args(["-0", &pid.to_string()]).run().code == Some(0),
     }
 }
+
+/// Sends the signal of this name, such as `INT`.
+pub fn signal(name: &str, pid: u32) {
+    Command::new("sh").args(["-c", &format!("kill -s {name} {pid}")]).run().ok();
+}

@@ -2,23 +2,21 @@
 
 use std::hint::black_box;
 use std::path::Path;
-use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use benches::{Echo, Mirror, Record};
 use criterion::Bencher;
-use e2e::{Run, root};
 use plugin_registry::{Instance, Registry};
 
-use crate::report::{Report, Times, folder, median};
-use crate::{abi, built, library};
+use crate::report::Report;
+use crate::{abi, built, go, library};
 
 fn load(file: &Path) -> Instance<dyn Echo> {
     Registry::builder("bench").without_builtins().file(file).build().load("mirror-0000").unwrap()
 }
 
 /// Passes each answer to the next call, so that no clone is measured.
-fn relay(call: impl Fn(Record) -> Record) -> impl FnMut(&mut Bencher<'_>) {
+pub fn relay(call: impl Fn(Record) -> Record) -> impl FnMut(&mut Bencher<'_>) {
     assert_eq!(call(Record::default()), Record::default());
     let mut record = Some(Record::default());
     move |bencher| bencher.iter(|| record = record.take().map(&call))
@@ -64,33 +62,14 @@ pub fn in_process(report: &mut Report) {
 }
 
 pub fn across_processes(report: &mut Report) {
-    let (program, peer) = (built("examples/echo_executable"), folder().join("go-plugin"));
-    Command::new("go")
-        .current_dir(root().join("benches/go-plugin"))
-        .args(["build", "-o"])
-        .arg(&peer)
-        .run()
-        .ok();
-    let go = |what: &'static str, transport: &'static str| {
-        let peer = &peer;
-        move |bencher: &mut Bencher<'_>| {
-            bencher.iter_custom(|count| {
-                let ran = Command::new(peer).args([what, transport, &count.to_string()]).run().ok();
-                Duration::from_nanos(ran.stdout.trim().parse().unwrap())
-            });
-        }
-    };
-    let add = |work: &str, [ours, rpc, grpc]: [Times; 3], target, report: &mut Report| {
-        let is_rpc_faster = median(rpc) <= median(grpc);
-        report.add(work, "go-plugin, net/rpc", [ours, rpc], is_rpc_faster.then_some(target));
-        report.add(work, "go-plugin, gRPC", [ours, grpc], (!is_rpc_faster).then_some(target));
-    };
-
+    let program = built("examples/echo_executable");
     let echo = load(&program);
     let mut call = relay(|record| echo.record(record).unwrap());
-    let times =
-        report.race("process", [&mut call, &mut go("call", "netrpc"), &mut go("call", "grpc")]);
-    add("Call, process", times, 0.5, report);
+    let times = report.race(
+        "process",
+        [&mut call, &mut go::peer("call", "netrpc"), &mut go::peer("call", "grpc")],
+    );
+    go::add(report, "Call, process", times, 0.5);
 
     let start = |_| {
         let started = Instant::now();
@@ -100,7 +79,9 @@ pub fn across_processes(report: &mut Report) {
     };
     let mut start =
         |bencher: &mut Bencher<'_>| bencher.iter_custom(|count| (0..count).map(start).sum());
-    let times =
-        report.race("start", [&mut start, &mut go("start", "netrpc"), &mut go("start", "grpc")]);
-    add("Start and first call", times, 1.0 / 3.0, report);
+    let times = report.race(
+        "start",
+        [&mut start, &mut go::peer("start", "netrpc"), &mut go::peer("start", "grpc")],
+    );
+    go::add(report, "Start and first call", times, 1.0 / 3.0);
 }

@@ -5,10 +5,12 @@
 mod abi;
 mod calls;
 mod commands;
+mod go;
 mod listing;
 mod lookup;
 mod report;
 mod resolving;
+mod two_way;
 mod weight;
 
 use std::path::PathBuf;
@@ -20,12 +22,13 @@ use crate::report::Report;
 
 type Section = fn(&mut Report);
 
-const SECTIONS: [(&str, Section); 9] = [
+const SECTIONS: [(&str, Section); 10] = [
     ("lookup", lookup::by_name),
     ("builtins", lookup::first_of_builtins),
     ("listing", listing::libraries),
     ("calls", calls::in_process),
     ("process", calls::across_processes),
+    ("two-way", two_way::with_a_process),
     ("commands", commands::run),
     ("search", commands::search),
     ("resolving", resolving::scale),
@@ -49,7 +52,7 @@ fn main() {
 fn built(name: &str) -> PathBuf {
     static BUILT: OnceLock<()> = OnceLock::new();
     BUILT.get_or_init(|| {
-        let line = "build --locked --release --bins --examples -p benches -p myapp -p plugctl";
+        let line = "build --locked --release --bins --examples -p benches -p lintr -p lintr-todo -p myapp -p plugctl";
         cargo().args(line.split(' ')).run().ok();
     });
     target().join("release").join(name)

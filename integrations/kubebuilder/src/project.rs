@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use plugin_core::__private::null_as_empty;
 use plugin_core::{Error, Result};
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -77,7 +76,7 @@ impl Project {
     pub(crate) fn read(dir: &Path) -> Result<Option<Self>> {
         let path = dir.join("PROJECT");
         let read = || read_text(&path)?.map(|text| Self::parse(&text)).transpose();
-        read().map_err(|error| error.__at(path.display()).with_code(UNREADABLE))
+        read().map_err(|error| error.at(path.display()).with_code(UNREADABLE))
     }
 }
 
@@ -100,4 +99,11 @@ pub(crate) fn marked(dir: &Path) -> Vec<String> {
 fn read_text(path: &Path) -> Result<Option<String>> {
     // A folder of that name marks no project.
     if path.is_dir() { Ok(None) } else { plugin_host::read_text(path, MOST_BYTES) }
+}
+
+/// Go writes an empty list as `null`, and YAML reads a field with no value so.
+fn null_as_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or_default())
 }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use plugin_core::{CommandStyle, Result};
-use plugin_host::{__program as program, About, Host, Layout, Listing, Request};
+use plugin_host::{About, Host, Layout, Listing, Request, program};
 
 #[derive(Default, plugin_core::Plugin)]
 #[plugin(name = "cargo", description = "Cargo's built-in commands, and the cargo-* ones installed")]

@@ -3,7 +3,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use plugin_core::{CommandStyle, Metadata, Result};
-use plugin_host::{__program as program, About, Host, Layout, Listing, Request};
+use plugin_host::{About, Host, Layout, Listing, Request, program};
 
 const KREW_INDEX: &str = "https://github.com/kubernetes-sigs/krew-index.git";
 

@@ -33,7 +33,7 @@ fn a_list_leaves_a_record_for_each_with_the_crates_version() {
         specs.iter().map(|spec| format!("{} {}", spec.kind(), spec.interface().unwrap())).collect();
     assert_eq!(kinds, ["A 1.2.0", "B 0.1.0"]);
     assert_eq!(
-        (specs[0].__version_text(), specs[0].description()),
+        (specs[0].version_text(), specs[0].description()),
         (Some(env!("CARGO_PKG_VERSION")), env!("CARGO_PKG_DESCRIPTION"))
     );
 }

@@ -1,16 +1,19 @@
 //! `call`.
 
+use std::collections::BTreeMap;
 use std::io;
 
-use plugin_core::{Error, Metadata, code};
+use plugin_core::{Error, Metadata, Transport, code};
 use plugin_registry::Entry;
 use plugin_registry_input::Text;
+use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
 use super::Session;
 use crate::args::Format;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::interrupt::cancel_on_ctrl_c;
 use crate::output;
 
 pub(super) fn run(
@@ -27,7 +30,7 @@ pub(super) fn run(
         }
         args => args.to_owned(),
     };
-    let by_name: Map<String, Value> = serde_json::from_str(&args).map_err(|error| {
+    let by_name: BTreeMap<String, &RawValue> = serde_json::from_str(&args).map_err(|error| {
         Failure::usage(format_args!("the arguments are not a JSON object: {error}"))
             .help(r#"give them by name, as in '{"key": "a", "body": "aGk="}'; bytes are base64"#)
     })?;
@@ -68,17 +71,54 @@ pub(super) fn run(
         let failure = Failure::new(Exit::Failed, format_args!("{error:#}{code}"));
         usage.iter().filter(|_| error.code() == Some(code::ENCODING)).fold(failure, Failure::help)
     };
-    let instance = entry.connect(config).map_err(failed)?;
     let located = |error: Error| match error.is_delivery() {
-        true => failed(error.__at(format_args!("calling `{method}` of `{}`", entry.name()))),
+        true => failed(error.at(format_args!("calling `{method}` of `{}`", entry.name()))),
         false => failed(error),
     };
-    let result = instance.call(method, args.as_bytes()).map_err(located)?;
-    let result: Value = serde_json::from_slice(&result).map_err(|error| {
-        failed(Error::coded(code::ENCODING, format!("the result is not JSON: {error}")))
-    })?;
-    output::data(
-        if session.options.output == Format::Yaml { Format::Yaml } else { Format::Json },
-        &result,
-    )
+    let format = if session.options.output == Format::Yaml { Format::Yaml } else { Format::Json };
+    let call = || {
+        let instance = entry.connect(config).map_err(failed)?;
+        print_result(&*instance, method, &args, format, located)
+    };
+    cancel_on_ctrl_c(call)
+        .unwrap_or_else(|| Err(Failure::new(Exit::Interrupted, "the call was cancelled")))
+}
+
+/// Makes the call, and prints its value, or each item of its stream as that comes. An item that is an error does
+/// not end the stream, but fails the command.
+fn print_result(
+    instance: &dyn Transport,
+    method: &str,
+    args: &str,
+    format: Format,
+    failed: impl Fn(Error) -> Failure,
+) -> Outcome {
+    let (mut errors, mut printed) = (0, Ok(true));
+    let result = instance.call_each(method, args.as_bytes(), &mut |item| {
+        match item.and_then(parse) {
+            Ok(value) => printed = output::item(format, &value),
+            Err(error) if error.is_delivery() => return Err(error),
+            Err(error) => {
+                failed(error).report();
+                errors += 1;
+            }
+        }
+        if matches!(printed, Ok(true)) { Ok(()) } else { Err(Error::new("stdout is closed")) }
+    });
+    let is_read = printed?;
+    match result {
+        Ok(Some(json)) => output::data(format, &parse(&json).map_err(failed)?),
+        Err(error) if is_read => Err(failed(error)),
+        _ if errors == 0 => Ok(()),
+        _ => Err(Failure::new(Exit::Failed, format_args!("{errors} of the stream's items failed"))),
+    }
+}
+
+/// The registry has checked the value's depth against the host's own limit.
+fn parse(json: &[u8]) -> plugin_core::Result<Value> {
+    let mut json = serde_json::Deserializer::from_slice(json);
+    json.disable_recursion_limit();
+    Value::deserialize(&mut json)
+        .and_then(|value| json.end().map(|()| value))
+        .map_err(|error| Error::coded(code::ENCODING, format!("the result is not JSON: {error}")))
 }

@@ -39,7 +39,7 @@ struct Added<'a> {
 
 /// `add`, for a host that does its own installing.
 pub(super) fn add(session: &Session<'_>, source: &str) -> Outcome {
-    Name::__check(source, session.target.max_name_len()).map_err(Failure::usage)?;
+    Name::check(source, session.target.max_name_len()).map_err(Failure::usage)?;
     let plan = carry_out(session, &Change::add(source), &[])?;
     let report = Added { source, effects: Effects::new(session, &plan) };
     output::result(session.options.output, &report, [source], || {

@@ -35,8 +35,8 @@ pub(crate) fn run_command(target: &Target<'_>, words: &[OsString], own: &Command
     // Only a miss pays for reading the folders.
     let registry = target.folders.as_ref().map(|folders| folders.registry());
     if let Some(folders) = &target.folders {
-        let facts = folders.builder.__facts();
-        let file = facts.style.file_name(&facts.host, &typed);
+        let settings = folders.builder.host_settings();
+        let file = settings.command_style().file_name(settings.host(), &typed);
         let problems = folders.registry().problems().iter();
         problems
             .filter(|problem| problem.path().is_some_and(|path| path.ends_with(&file)))

@@ -82,7 +82,7 @@ pub(super) fn named<'a>(
     listing: &'a Listing,
     name: &str,
 ) -> Outcome<Vec<&'a Listed>> {
-    Name::__check(name, session.target.max_name_len()).map_err(Failure::usage)?;
+    Name::check(name, session.target.max_name_len()).map_err(Failure::usage)?;
     let wanted = listing.plugins.iter().filter(|plugin| session.wants(plugin));
     let mut found: Vec<_> = wanted.clone().filter(|plugin| plugin.name() == name).collect();
     if let (true, Ok(key)) = (found.is_empty(), name.parse::<Key>()) {

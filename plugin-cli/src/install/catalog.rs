@@ -36,7 +36,7 @@ impl<'a> Hit<'a> {
 }
 
 pub(super) fn search(session: &Session<'_>, installer: &Installer, words: &str) -> Outcome {
-    plugin_core::Name::__check(&format!("_{words}"), session.target.max_name_len())
+    plugin_core::Name::check(&format!("_{words}"), session.target.max_name_len())
         .map_err(Failure::usage)?;
     let (hits, installed) = (installer.indexes().search(words)?, installer.installed()?);
     hits.errors().iter().for_each(|error| console::warning(format_args!("{error:#}")));

@@ -165,7 +165,9 @@ fn project(session: &Session<'_>, installer: &Installer) -> Outcome<Option<Proje
 
 fn existing_project(session: &Session<'_>, installer: &Installer) -> Outcome<Project> {
     let builder = session.target.plugins.builder.as_ref();
-    let file = builder.map(|builder| builder.__facts().project_file).unwrap_or_default();
+    let file = builder
+        .map(|builder| builder.host_settings().project_file().to_owned())
+        .unwrap_or_default();
     let failure =
         Failure::new(Exit::Failed, format_args!("there is no {file} in this folder or above it"));
     project(session, installer)?.ok_or_else(|| failure.help("`add --project NAME` makes one"))

@@ -167,8 +167,10 @@ impl Plugins {
     /// # Errors
     /// Without that yes, or if installing fails.
     pub fn fetch_declared(&self) -> Result<()> {
-        let is_in_project =
-            self.builder.as_ref().is_some_and(|builder| builder.__facts().project_root().is_some());
+        let is_in_project = self
+            .builder
+            .as_ref()
+            .is_some_and(|builder| builder.host_settings().project_root().is_some());
         if !is_in_project && self.install.project.is_none() {
             return Ok(());
         }
@@ -188,7 +190,7 @@ impl Plugins {
         if let Some(project) = &self.install.project {
             return Ok(Some(project.clone()));
         }
-        let file = self.builder.as_ref().and_then(|builder| builder.__facts().project_root());
+        let file = self.builder.as_ref().and_then(|builder| builder.host_settings().project_root());
         let declared = self.host.as_ref().map(|host| host.declared(request)).transpose()?.flatten();
         let is_nearer =
             |own: &Declared| file.as_ref().is_none_or(|file| own.root.starts_with(file));

@@ -17,9 +17,16 @@ use proc_macro::TokenStream;
 ///
 /// # Rules
 ///
-/// A method takes `&self` and serde types, owned or borrowed. It returns `plugin_core::Result<T>`,
+/// A method takes `&self` and serde types, owned or borrowed, which may hold a `Handle<dyn Trait>` or a
+/// `Stream<T>`. It returns `plugin_core::Result<T>`,
 /// or a `Result<T, E>` whose `E` is serde and implements `From<plugin_core::Error>`. The macro adds
 /// `Send + Sync`. Argument names are part of the contract, less a leading `_`.
+///
+/// # Async methods
+///
+/// Implement an `async fn` as a plain `async fn`, whose future must be `Send`. Call it on an `Instance` or a
+/// `Handle`, with the trait in scope; Rust allows no such call on `&dyn Trait`. Whether a method is async is no
+/// part of the contract, so the host and a plugin may differ in that.
 ///
 /// # Evolving
 ///
@@ -28,9 +35,7 @@ use proc_macro::TokenStream;
 ///
 /// # Local interfaces
 ///
-/// `local` allows any method. Implement an `async fn` as a plain `async fn`, whose future must be
-/// `Send`, and call it on the `Instance` with the trait in scope. A trait that carries
-/// `#[async_trait]` is left to that macro.
+/// `local` allows any method. A trait that carries `#[async_trait]` is left to that macro.
 #[proc_macro_attribute]
 pub fn interface(options: TokenStream, item: TokenStream) -> TokenStream {
     interface::expand(options.into(), item.into()).into()

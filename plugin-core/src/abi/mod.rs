@@ -4,4 +4,3 @@
 pub(crate) mod library;
 pub(crate) mod parent;
 pub(crate) mod stdio;
-pub mod table;

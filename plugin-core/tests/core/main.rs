@@ -129,13 +129,14 @@ proptest! {
 
     #[test]
     fn an_error_frame_that_reads_is_written_back_on_one_line(bytes in damaged(FRAME)) {
-        use plugin_core::__private::rpc::{Message, response};
+        use plugin_core_wire::Failure;
+        use plugin_core_wire::message::{ErrorObject, Message, Writer};
 
-        if let Ok(Some(Message { id, error: Some(failure), .. })) = Message::parse(&bytes) {
-            let error = Error::from(failure);
-            let line = response(id, Err(&error));
+        if let Ok(Message { error: Some(error), .. }) = Message::parse(&bytes) {
+            let (error, mut line) = (Failure::from(error), Vec::new());
+            Writer::new(&mut line).value("error", &ErrorObject::from(&error)).finish();
             prop_assert_eq!(line.iter().position(|&byte| byte == b'\n'), Some(line.len() - 1));
-            let again = Error::from(Message::parse(&line).unwrap().unwrap().error.unwrap());
+            let again = Failure::from(Message::parse(&line).unwrap().error.unwrap());
             prop_assert_eq!(format!("{again:?}"), format!("{error:?}"));
         }
     }

@@ -71,7 +71,7 @@ impl Index {
                     self.read(folder, manifests.map(|path| (path, stem(path))));
                 // krew passes over these too, but in silence.
                 errors.extend(paths.iter().filter(|path| ends_in(path, "yml")).map(|path| {
-                    invalid("a manifest's name ends in `.yaml`; rename it").__at(path.display())
+                    invalid("a manifest's name ends in `.yaml`; rename it").at(path.display())
                 }));
                 (releases, errors)
             }

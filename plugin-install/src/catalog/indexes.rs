@@ -279,9 +279,11 @@ impl Indexes<'_> {
         let is_asked = |index: &Index| wanted.index.as_ref().is_none_or(|name| *name == index.name);
         let mut all = match &wanted.index {
             None => self.list()?,
-            Some(name) if Path::new(name).is_dir() => vec![self.get(name).map_err(|error| {
-                error.__at(format_args!("the folder `{name}` has no such file"))
-            })?],
+            Some(name) if Path::new(name).is_dir() => {
+                vec![self.get(name).map_err(|error| {
+                    error.at(format_args!("the folder `{name}` has no such file"))
+                })?]
+            }
             Some(name) => vec![self.get(name)?],
         };
         let mut found = look_up(&all, wanted);

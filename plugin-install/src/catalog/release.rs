@@ -223,7 +223,7 @@ impl Release {
             return Err(invalid("`platforms` and `shortDescription` can't be empty"));
         }
         for (at, build) in spec.platforms.iter_mut().enumerate() {
-            build.check().map_err(|error| error.__at(format_args!("platform {}", at + 1)))?;
+            build.check().map_err(|error| error.at(format_args!("platform {}", at + 1)))?;
         }
         let raw = metadata.annotations.unwrap_or_default();
         let plugins = raw

@@ -1,7 +1,7 @@
 //! YAML within the limits, with errors in a user's words.
 
-use plugin_core::__private::too_deep;
 use plugin_core::{Error, Result, code};
+use plugin_registry_input::too_deep;
 use serde::de::DeserializeOwned;
 use serde_saphyr::budget::BudgetBreach;
 

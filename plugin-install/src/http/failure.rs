@@ -43,7 +43,7 @@ impl Failure {
 
     /// Puts `place` in front of the message, if there is one.
     pub(super) fn at(self, place: Option<String>) -> Self {
-        Self { error: place.into_iter().fold(self.error, Error::__at), ..self }
+        Self { error: place.into_iter().fold(self.error, Error::at), ..self }
     }
 
     pub(super) fn of_status<B>(response: &Response<B>, host: &str, had_credentials: bool) -> Self {

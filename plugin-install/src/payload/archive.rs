@@ -239,7 +239,7 @@ fn entry_path(name: &[u8]) -> Result<PathBuf> {
             String::from_utf8_lossy(name)
         )));
     }
-    below(name).map_err(|error| error.__at("in the archive"))
+    below(name).map_err(|error| error.at("in the archive"))
 }
 
 /// A folder being filled.

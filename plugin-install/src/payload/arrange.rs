@@ -24,7 +24,7 @@ pub(crate) fn arrange(from: &Path, to: &Path, rules: Option<&[Rule]>) -> Result<
             })
         });
         moved.map_err(|error| {
-            error.__at(format_args!("the `files` rule from `{}` to `{}`", rule.from, rule.to))
+            error.at(format_args!("the `files` rule from `{}` to `{}`", rule.from, rule.to))
         })?;
     }
     // A link that was inside may lead outside from its new place.

@@ -56,7 +56,7 @@ pub(crate) fn without_archive_ending(name: &str) -> &str {
 
 /// The decoder of one stream.
 enum Stream {
-    Gzip(GzDecoder<Input>),
+    Gzip(Box<GzDecoder<Input>>),
     Xz(Box<XzReader<Input>>),
     Zstd(Box<StreamingDecoder<Input, FrameDecoder>>),
     Bzip2(BzDecoder<Input>),
@@ -81,7 +81,7 @@ impl Decompressor {
     fn next_stream(&self, mut input: Input) -> io::Result<Option<Stream>> {
         while skip_zeros(&mut input)? {
             return Ok(Some(match self.format {
-                Format::Gzip => Stream::Gzip(GzDecoder::new(input)),
+                Format::Gzip => Stream::Gzip(GzDecoder::new(input).into()),
                 Format::Bzip2 => Stream::Bzip2(BzDecoder::new(input)),
                 Format::Xz => {
                     // The decoder needs a little beside its window.

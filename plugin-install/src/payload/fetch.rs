@@ -76,7 +76,7 @@ impl Fetcher<'_> {
             let sha256 = self.save(body.into_reader(), length, to, |error| client.broken(error))?;
             Ok((sha256, reply.redirected_to))
         });
-        saved.map_err(|error| error.__at(format_args!("can't download {}", without_secrets(url))))
+        saved.map_err(|error| error.at(format_args!("can't download {}", without_secrets(url))))
     }
 
     /// `broken` words a failure to read.

@@ -89,7 +89,7 @@ pub(super) fn check_links(root: &Path) -> Result<()> {
 
 /// The file that a manifest's `bin` names, below `root`.
 pub(crate) fn find_bin(root: &Path, bin: &str) -> Result<PathBuf> {
-    let path = below(bin).map_err(|error| error.__at("`bin`"))?;
+    let path = below(bin).map_err(|error| error.at("`bin`"))?;
     let fault = match fs::metadata(root.join(&path)) {
         Ok(about) if about.is_file() => return Ok(path),
         Ok(_) => "is a folder",

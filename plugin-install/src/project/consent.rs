@@ -58,7 +58,7 @@ impl Installer {
         }
         Err(Error::coded(
             code::REFUSED,
-            format!("{declares}\nrun `{} plugin sync` to install them", self.facts.host),
+            format!("{declares}\nrun `{} plugin sync` to install them", self.settings.host()),
         ))
     }
 

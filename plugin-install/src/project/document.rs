@@ -238,7 +238,7 @@ fn check(toml: &DocumentMut, host: &str) -> Result<Vec<Declaration>> {
     });
     let mut declarations: Vec<Declaration> = Vec::new();
     for (name, item) in table.transpose()?.into_iter().flat_map(TableLike::iter) {
-        let new = declaration(name, item).map_err(|error| error.__at(format_args!("`{name}`")))?;
+        let new = declaration(name, item).map_err(|error| error.at(format_args!("`{name}`")))?;
         if declarations.iter().any(|old| old.name() == new.name()) {
             return Err(invalid(format_args!("`{}` is declared twice; keep one", new.name())));
         }

@@ -84,8 +84,8 @@ impl Installer {
     /// # Errors
     /// If that file is malformed, or is another host's.
     pub fn project(&self) -> Result<Option<Project>> {
-        let root = self.facts.project_root();
-        let root = root.filter(|root| root.join(&self.facts.project_file).exists());
+        let root = self.settings.project_root();
+        let root = root.filter(|root| root.join(self.settings.project_file()).exists());
         root.map(|root| self.project_in(&root)).transpose()
     }
 
@@ -94,9 +94,9 @@ impl Installer {
     /// # Errors
     /// As [`project`](Self::project).
     pub fn project_in(&self, root: &Path) -> Result<Project> {
-        let file = root.join(&self.facts.project_file);
+        let file = root.join(self.settings.project_file());
         let (document, declarations) =
-            Document::read(&file, &self.facts.host, self.limits.document)?;
+            Document::read(&file, self.settings.host(), self.limits.document)?;
         Ok(Project {
             root: root.into(),
             lock_file: file.with_extension("lock"),

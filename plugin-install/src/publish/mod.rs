@@ -53,7 +53,7 @@ impl Installer {
         let installer = self.clone().with_platform(platform);
         installer
             .publish(what)
-            .map_err(|error| error.__at(format_args!("can't publish {}", what.file.display())))
+            .map_err(|error| error.at(format_args!("can't publish {}", what.file.display())))
     }
 
     fn publish(&self, what: &Publication) -> Result<Published> {

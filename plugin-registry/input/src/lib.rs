@@ -11,10 +11,12 @@
 //! # Ok::<(), plugin_core::Error>(())
 //! ```
 
+mod limits;
 mod path;
 mod secrets;
 mod text;
 
+pub use crate::limits::{NESTING, too_deep, too_large};
 pub use crate::path::{absolute, locate, path_dirs};
 pub use crate::secrets::{secrets_in, without_secrets};
 pub use crate::text::{Text, at_line, read_text};

@@ -6,8 +6,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
-use plugin_core::__private::too_large;
 use plugin_core::{Error, Result, code};
+
+use crate::limits::too_large;
 
 /// The text of a file that is UTF-8, or UTF-16 with a byte-order mark.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -169,7 +169,7 @@ impl<'a, T: Candidate> Draft<'a, T> {
         for member in members {
             let found = index.position(member, accept);
             let found =
-                found.map_err(|error| error.__at(format!("the bundle `{name}` is not whole")))?;
+                found.map_err(|error| error.at(format!("the bundle `{name}` is not whole")))?;
             self.expand(found, link, accept, within)?;
         }
         within.pop();
@@ -204,7 +204,7 @@ impl<'a, T: Candidate> Draft<'a, T> {
             let name = self.name(node);
             for need in step.plugin.spec().needs() {
                 let unreadable =
-                    |error: Error| (node, error.__at(format!("`{name}` has a bad `needs`")));
+                    |error: Error| (node, error.at(format!("`{name}` has a bad `needs`")));
                 let earlier = self.others(&need.parse().map_err(unreadable)?, node);
                 if earlier.is_empty() {
                     let message =

@@ -58,7 +58,7 @@ impl<'a, P: Metadata> Resolver<'a, P> {
     /// # Errors
     /// If the query is empty, too long, or has a control character.
     pub fn resolve(&self, query: &str) -> Result<Resolution> {
-        Name::__check(query, self.max_len)?;
+        Name::check(query, self.max_len)?;
         let search = Search::new(self.plugins, self.artifacts, &self.ignored);
         let (named, fit) = self.named(query);
         let is_full_name = fit == Some(Fit::Exact);
@@ -110,7 +110,7 @@ impl<'a, P: Metadata> Resolver<'a, P> {
     /// # Errors
     /// As [`resolve`](Self::resolve).
     pub fn resolve_name(&self, name: &str) -> Result<Resolution> {
-        Name::__check(name, self.max_len)?;
+        Name::check(name, self.max_len)?;
         let search = Search::new(self.plugins, self.artifacts, &self.ignored);
         Ok(self.conclude(&search, name, &[], self.by_name(name)))
     }
@@ -120,7 +120,7 @@ impl<'a, P: Metadata> Resolver<'a, P> {
     /// # Errors
     /// As [`resolve`](Self::resolve).
     pub fn resolve_image(&self, image: &str) -> Result<Resolution> {
-        Name::__check(image, self.max_len.max(4096))?;
+        Name::check(image, self.max_len.max(4096))?;
         let search = Search::new(self.plugins, self.artifacts, &self.ignored);
         // This is the way out of an ambiguity, so the very same text comes first.
         let finding = self.exactly(Rule::ExactImage, |artifact| artifact.location() == Some(image));

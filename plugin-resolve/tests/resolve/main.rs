@@ -70,7 +70,7 @@ impl Metadata for Plugin {
     }
 
     fn version(&self) -> Option<&str> {
-        self.spec.__version_text()
+        self.spec.version_text()
     }
 }
 

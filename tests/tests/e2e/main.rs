@@ -4,6 +4,7 @@
 mod archives;
 mod bad_libraries;
 mod bad_processes;
+mod calling;
 mod cargo_host;
 mod command_line;
 mod commands;
@@ -21,7 +22,9 @@ mod krew;
 mod kubebuilder_host;
 mod kubectl_host;
 mod limits;
+mod lintr;
 mod locks;
+mod outside;
 mod processes;
 mod projects;
 mod proxies;
@@ -30,6 +33,7 @@ mod readme;
 mod releases;
 mod sidecars;
 mod toolchains;
+mod two_way;
 mod values;
 
 use plugin_registry::{Builder, Registry};
@@ -37,6 +41,8 @@ use plugin_registry::{Builder, Registry};
 plugin_registry::builtin!(
     memory::Memory as object_store::ObjectStore,
     fixtures::probe::Stateful as fixtures::probe::Probe,
+    fixtures::relay::RustRelay as fixtures::relay::Relay,
+    fixtures::values::Mirror as fixtures::values::Values,
     fixtures::greeter::v1_0::Old as fixtures::greeter::v1_0::Greeter,
     fixtures::greeter::v1_1::New as fixtures::greeter::v1_1::Greeter,
 );

@@ -41,7 +41,7 @@ fn plugins_from_rust_1_85_with_fat_lto_and_strip() {
 #[test]
 #[ignore = "needs valgrind"]
 fn valgrind_finds_no_error_and_no_leak_that_grows() {
-    let in_use_after = |calls: &str| {
+    let in_use_after = |job: &str, plugin: &str, calls: &str| {
         let mut valgrind = Command::new("valgrind");
         valgrind.args([
             "--error-exitcode=9",
@@ -50,8 +50,8 @@ fn valgrind_finds_no_error_and_no_leak_that_grows() {
         ]);
         let ran = valgrind
             .arg(example("driver"))
-            .arg("store")
-            .arg(library("memory"))
+            .arg(job)
+            .arg(library(plugin))
             .arg(calls)
             .run()
             .ok()
@@ -61,7 +61,9 @@ fn valgrind_finds_no_error_and_no_leak_that_grows() {
             .find_map(|line| Some(line.split_once("in use at exit:")?.1.to_owned()))
             .unwrap()
     };
-    let (few, many) = (in_use_after("100"), in_use_after("10000"));
-    println!("in use at exit: {few} after 100 calls, and {many} after 10,000");
-    assert_eq!(few, many);
+    for (job, plugin) in [("store", "memory"), ("relay", "relay")] {
+        let [few, many] = ["100", "10000"].map(|calls| in_use_after(job, plugin, calls));
+        println!("{job}: in use at exit: {few} after 100 calls, and {many} after 10,000");
+        assert_eq!(few, many);
+    }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use e2e::{example, library};
 use fixtures::probe::{Probe, Record, Refusal, Shape};
+use fixtures::values::{Full, Tree, Values};
 use plugin_core::code;
 use plugin_registry::{Instance, Limits, Registry};
 
@@ -81,4 +82,65 @@ fn a_description_survives_the_manifest() {
         registry.get("stateless").unwrap().spec().description(),
         "Says \"hi\" \\ \u{1b}[31m é"
     );
+}
+
+fn mirrors(limits: Limits) -> [Instance<dyn Values>; 3] {
+    [
+        Registry::builder("myapp"),
+        external().file(library("relay")),
+        external().file(example("relay_executable")),
+    ]
+    .map(|builder| builder.limits(limits).build().load("values").unwrap())
+}
+
+#[test]
+fn a_value_that_an_encoding_would_change_is_an_error() {
+    let [builtin, library, process] = mirrors(Limits::default());
+    for values in [&builtin, &library] {
+        assert_eq!(values.divide(1.0, 0.0).unwrap(), Some(f64::INFINITY));
+    }
+    assert_fails(process.divide(1.0, 0.0), code::ENCODING, &["JSON has no inf"]);
+    assert_fails(process.divide(f64::NAN, 1.0), code::ENCODING, &["JSON has no NaN"]);
+    for values in [library, process] {
+        assert_fails(values.nested(Some(None)), code::ENCODING, &["would arrive as `None`"]);
+        for value in [None, Some(Some(1))] {
+            assert_eq!(values.nested(value).unwrap(), value);
+        }
+        assert_eq!(values.wide(i128::MIN).unwrap(), i128::MIN);
+        assert!(values.divide(-0.0, 1.0).unwrap().unwrap().is_sign_negative());
+    }
+}
+
+#[test]
+fn a_deep_value_has_a_limit_that_the_host_can_raise() {
+    for values in mirrors(Limits::default()) {
+        assert_eq!(values.tree(Tree::deep(200)).unwrap(), Tree::deep(200));
+    }
+    // Each level of the tree is a map and a list.
+    let beyond_the_default = || {
+        let [_, external @ ..] = mirrors(Limits::default());
+        for values in external {
+            assert_fails(values.tree(Tree::deep(400)), code::LIMIT, &["640 levels", "can raise"]);
+        }
+        for values in mirrors(Limits::default().with_value_nesting(800)) {
+            assert_eq!(values.tree(Tree::deep(400)).unwrap(), Tree::deep(400));
+        }
+    };
+    std::thread::Builder::new()
+        .stack_size(8 << 20)
+        .spawn(beyond_the_default)
+        .unwrap()
+        .join()
+        .unwrap();
+}
+
+#[test]
+fn a_typed_error_keeps_its_text() {
+    for values in mirrors(Limits::default()) {
+        assert!(matches!(values.fill(), Err(Full::At(3))));
+    }
+    for file in [library("relay"), example("relay_executable")] {
+        let untyped = external().file(file).build().get("values").unwrap().connect(&()).unwrap();
+        assert_eq!(untyped.call("fill", b"{}").unwrap_err().to_string(), "it is full at 3");
+    }
 }

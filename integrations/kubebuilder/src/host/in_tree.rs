@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use plugin_core::{PluginInfo, Result};
-use plugin_host::{__program as program, Listed};
+use plugin_host::{Listed, program};
 
 use super::KIND;
 use crate::key::Key;

@@ -30,7 +30,7 @@ pub fn scaffold_dir(
     mut request: Request,
 ) -> Result<Response> {
     let (dir, selection) = (dir.as_ref(), Selection::of(scaffolder)?);
-    let at = |path: &Path, error: std::io::Error| Error::from(error).__at(path.display());
+    let at = |path: &Path, error: std::io::Error| Error::from(error).at(path.display());
     if let Some(project) = Project::read(dir)? {
         request.project = project;
     }
@@ -69,7 +69,7 @@ pub fn scaffold_dir(
         format!("{first} is not UTF-8, so the plugin did not get it{more}; save it as UTF-8 if the plugin needs it")
     });
     let mut response = selection.run(scaffolder, &request, dir).map_err(|error| match &note {
-        Some(note) => error.__at(note),
+        Some(note) => error.at(note),
         None => error,
     })?;
     response.notes.extend(note);

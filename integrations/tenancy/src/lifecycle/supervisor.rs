@@ -5,7 +5,6 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use plugin_core::__private::panic_error;
 use plugin_core::Result;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -49,7 +48,7 @@ pub(crate) trait World: Send + Sync + 'static {
 /// Turns a panic into an error.
 pub(crate) fn caught(work: impl Future<Output = Result<()>>) -> impl Future<Output = Result<()>> {
     let work = AssertUnwindSafe(work).catch_unwind();
-    work.map(|result| result.unwrap_or_else(|payload| Err(panic_error(payload))))
+    work.map(|result| result.unwrap_or_else(|payload| Err(plugin_core::Error::from_panic(payload))))
 }
 
 type Latest<W> = Option<Seen<<W as World>::Object>>;

@@ -5,7 +5,8 @@ trait Store {
     fn mutable(&mut self) -> Result<()>;
     fn no_receiver() -> Result<()>;
     fn generic<T>(&self, value: T) -> Result<()>;
-    async fn later(&self) -> Result<()>;
+    fn later(&self) -> impl Future<Output = Result<()>>;
+    fn items(&self) -> Result<Box<dyn Iterator<Item = u8>>>;
     fn borrowed(&self) -> Result<&str>;
     fn infallible(&self) -> String;
     fn out(&self, buffer: &mut Vec<u8>) -> Result<()>;

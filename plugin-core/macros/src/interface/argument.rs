@@ -5,9 +5,10 @@ use quote::quote;
 use syn::visit::{self, Visit};
 use syn::{GenericArgument, Ident, Lifetime, Path, PathArguments, Type, TypeReference};
 
-use super::ends_in;
+use super::model::{Method, ends_in};
 
-pub(super) struct Argument {
+/// The code for one argument.
+pub(super) struct Passing {
     /// The value that the proxy serialises.
     pub(super) sent: TokenStream,
     /// A guess at its size, to spare the buffer from growing.
@@ -20,8 +21,17 @@ pub(super) struct Argument {
     pub(super) nested: bool,
 }
 
-impl Argument {
-    pub(super) fn new(name: &Ident, ty: &Type, krate: &Path) -> Self {
+impl Passing {
+    /// Each argument of a method that keeps to the rules, with its variable and its name in a message.
+    pub(super) fn all<'a>(method: &'a Method, krate: &Path) -> Vec<(&'a Ident, String, Self)> {
+        let each = method.args.iter().filter_map(|arg| {
+            let ident = arg.ident.as_ref()?;
+            Some((ident, arg.name()?, Self::new(ident, &arg.ty, krate)))
+        });
+        each.collect()
+    }
+
+    fn new(name: &Ident, ty: &Type, krate: &Path) -> Self {
         let private = quote!(#krate::__private);
         let plain = |held, passed, nested| Self {
             sent: quote!(&#name),
@@ -70,7 +80,7 @@ pub(super) fn ungroup(ty: &Type) -> &Type {
     }
 }
 
-fn is_named(ty: &Type, name: &str) -> bool {
+pub(super) fn is_named(ty: &Type, name: &str) -> bool {
     matches!(ungroup(ty), Type::Path(ty) if ends_in(&ty.path, name))
 }
 
@@ -84,11 +94,17 @@ fn referent(ty: &Type) -> Option<&Type> {
 
 /// The `T` of `Option<T>`.
 fn optional(ty: &Type) -> Option<&Type> {
+    type_argument(ty).filter(|_| is_named(ty, "Option"))
+}
+
+/// The `T` of `Anything<T>`.
+pub(super) fn type_argument(ty: &Type) -> Option<&Type> {
     let Type::Path(ty) = ungroup(ty) else { return None };
-    let last = ty.path.segments.last().filter(|segment| segment.ident == "Option")?;
-    let PathArguments::AngleBracketed(generics) = &last.arguments else { return None };
+    let PathArguments::AngleBracketed(generics) = &ty.path.segments.last()?.arguments else {
+        return None;
+    };
     match generics.args.first()? {
-        GenericArgument::Type(inner) => Some(inner),
+        GenericArgument::Type(inner) => Some(ungroup(inner)),
         _ => None,
     }
 }

@@ -1,0 +1,113 @@
+//! How handles and streams get in and out of a value.
+//!
+//! In the value, one is written as `{"$ref": 0}`: its place in a list that travels beside the value. So whoever
+//! passes a message on, or drops it, knows what is in it without reading it. serde gives a `Serialize` no way
+//! to reach that list, so it is kept in a thread-local while a value is written or read.
+
+use std::cell::{Cell, RefCell};
+
+use plugin_core_runtime::Ref;
+use plugin_core_wire::{Format, RefKind};
+use serde::{Deserialize, Serialize, Serializer, ser};
+
+/// The value that this thread is writing.
+#[derive(Clone, Copy)]
+struct Writing {
+    format: Format,
+    /// The place of its next reference.
+    next: u32,
+}
+
+thread_local! {
+    static WRITING: Cell<Option<Writing>> = const { Cell::new(None) };
+    /// The references so far. A value that is written while another is has its own at the end.
+    static WRITTEN: RefCell<Vec<Ref>> = const { RefCell::new(Vec::new()) };
+    static READING: RefCell<Vec<Ref>> = const { RefCell::new(Vec::new()) };
+}
+
+/// What stands for a reference in a value.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Place {
+    #[serde(rename = "$ref")]
+    index: u32,
+}
+
+/// The format of the call whose value this thread is writing. Both are human-readable to serde, so a
+/// serializer can't say.
+pub(crate) fn format() -> Option<Format> {
+    WRITING.get().map(|writing| writing.format)
+}
+
+/// Runs `write`, and appends the references that it wrote to `refs`.
+#[inline]
+pub(crate) fn collect<T>(format: Format, refs: &mut Vec<Ref>, write: impl FnOnce() -> T) -> T {
+    struct Collect<'a> {
+        writing: &'a Cell<Option<Writing>>,
+        outer: Option<Writing>,
+        refs: &'a mut Vec<Ref>,
+    }
+
+    impl Drop for Collect<'_> {
+        #[inline]
+        fn drop(&mut self) {
+            let count =
+                self.writing.replace(self.outer).map_or(0, |it| it.next as usize - self.refs.len());
+            if count > 0 {
+                WRITTEN.with_borrow_mut(|written| {
+                    self.refs.extend(written.drain(written.len() - count..))
+                });
+            }
+        }
+    }
+
+    WRITING.with(|writing| {
+        let outer = writing.replace(Some(Writing { format, next: refs.len() as u32 }));
+        let _collect = Collect { writing, outer, refs };
+        write()
+    })
+}
+
+/// Writes a reference. `make` runs only within a call's value.
+pub(crate) fn serialize<S: Serializer>(
+    kind: RefKind,
+    make: impl FnOnce() -> Ref,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    let Some(writing) = WRITING.get() else {
+        let what = kind.with_article();
+        return Err(ser::Error::custom(format_args!(
+            "{what} can be only in a call's arguments or its result"
+        )));
+    };
+    let reference = make();
+    WRITTEN.with_borrow_mut(|written| written.push(reference));
+    WRITING.set(Some(Writing { next: writing.next + 1, ..writing }));
+    Place { index: writing.next }.serialize(to)
+}
+
+/// Runs `read` with `refs` as the references of the value that it reads. Those that it leaves are dropped.
+#[inline]
+pub(crate) fn provide<T>(refs: Vec<Ref>, read: impl FnOnce() -> T) -> T {
+    struct Restore(Vec<Ref>);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            READING.with_borrow_mut(|reading| std::mem::swap(reading, &mut self.0));
+        }
+    }
+
+    let _outer = (!refs.is_empty()).then(|| Restore(READING.replace(refs)));
+    read()
+}
+
+impl Place {
+    /// The reference that it stands for.
+    pub(crate) fn find<E: serde::de::Error>(&self, kind: RefKind) -> Result<Ref, E> {
+        let found = READING.with_borrow(|refs| {
+            refs.get(self.index as usize).filter(|it| it.kind == kind).cloned()
+        });
+        let (index, what) = (self.index, kind.with_article());
+        found
+            .ok_or_else(|| E::custom(format_args!("the message's reference {index} is not {what}")))
+    }
+}

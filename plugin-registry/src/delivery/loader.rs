@@ -1,0 +1,82 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use plugin_core::{Context, Delivery, Result, Spec};
+use plugin_core_runtime::bridge::Services;
+use plugin_core_runtime::events::Receiver;
+use plugin_core_runtime::{Object, Payload};
+use plugin_core_wire::Limits;
+use plugin_core_wire::setup::{Create, HostId};
+use plugin_resolve::Key;
+use serde_json::value::RawValue;
+
+use crate::settings::Settings;
+use crate::setup::Setup;
+
+/// Makes the instances of the plugins in one file, or of one built-in.
+pub(crate) trait Loader: Send + Sync {
+    fn delivery(&self) -> Delivery;
+
+    fn create(self: Arc<Self>, creation: Creation) -> Result<Arc<dyn Object>>;
+
+    /// Whether its code is compiled into the host, so that it can have a `local` interface.
+    fn is_in_host(&self) -> bool {
+        false
+    }
+
+    /// The keys that it stands for, if it is a bundle.
+    fn members(&self) -> Option<&[Key]> {
+        None
+    }
+}
+
+/// All that it takes to make one instance.
+pub(crate) struct Creation {
+    pub(crate) spec: Spec,
+    pub(crate) config: Box<RawValue>,
+    pub(crate) context: Context,
+    pub(crate) settings: Arc<Settings>,
+}
+
+impl Creation {
+    pub(super) fn setup(&self) -> Setup<'_> {
+        Setup { config: &self.config, context: &self.context }
+    }
+
+    pub(super) fn host(&self) -> HostId {
+        HostId {
+            name: self.context.host_name().into(),
+            version: self.context.host_version().map(Into::into),
+        }
+    }
+
+    /// The request as it crosses a boundary. A plugin that takes no handles gets no services.
+    pub(super) fn request(
+        &self,
+        instance: u64,
+        takes_handles: bool,
+        limits: Option<Limits>,
+    ) -> Payload {
+        let (services, refs) =
+            if takes_handles { self.context.services() } else { Default::default() };
+        let request = Create {
+            instance,
+            name: self.spec.name().as_str().into(),
+            kind: self.spec.kind().as_str().into(),
+            version: self.spec.version_text().map(Into::into),
+            interface: self.spec.interface().map(ToString::to_string),
+            config: Some(&self.config),
+            host: self.host(),
+            services,
+            limits,
+            tracing: Receiver::level(),
+        };
+        Payload { bytes: serde_json::to_vec(&request).unwrap_or_default(), refs }
+    }
+}
+
+/// A number that no other instance or lent object in this process has had. A host's numbers are odd.
+pub(super) fn next_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(2, Ordering::Relaxed)
+}

@@ -1,0 +1,87 @@
+//! What discovery gives: plain data about files, and the problems with them.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use plugin_core::{Delivery, Error, Manifest, Name, Problem, code};
+
+use super::file::Stamp;
+use crate::settings::Settings;
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub(crate) files: Vec<PluginFile>,
+    pub(crate) problems: Vec<Problem>,
+}
+
+/// A file that holds plugins, with its script if it is a sidecar.
+pub(crate) struct PluginFile {
+    pub(crate) form: Form,
+    /// What is run or opened.
+    pub(crate) command: PathBuf,
+    /// What was found in the folder.
+    pub(crate) files: Vec<PathBuf>,
+}
+
+pub(crate) enum Form {
+    Library(LibraryFile),
+    Executable(ExecutableFile),
+    /// A program with no manifest, and the name that a user types for it.
+    Command(Name),
+}
+
+pub(crate) struct LibraryFile {
+    pub(crate) path: PathBuf,
+    pub(crate) stamp: Stamp,
+    pub(crate) manifest: Manifest,
+}
+
+pub(crate) struct ExecutableFile {
+    pub(crate) program: PathBuf,
+    pub(crate) args: Vec<OsString>,
+    pub(crate) manifest: Manifest,
+}
+
+/// Why a file gave no manifest.
+pub(super) enum Fault {
+    /// It can't be read as a program or library at all.
+    Unreadable(Problem),
+    /// It has a manifest that is of no use here.
+    Unusable(Problem),
+}
+
+impl From<Fault> for Problem {
+    fn from(fault: Fault) -> Self {
+        let (Fault::Unreadable(problem) | Fault::Unusable(problem)) = fault;
+        problem
+    }
+}
+
+pub(super) fn manifest_problem(error: &Error) -> Problem {
+    match error.code() {
+        Some(code::INCOMPATIBLE) => {
+            Problem::new(error, "upgrade the host, or use a build of the plugin made for it")
+        }
+        _ => Problem::new(error, "correct the manifest, or reinstall the plugin"),
+    }
+}
+
+pub(crate) fn abort_problem() -> Problem {
+    let cause = r#"it is built with `panic = "abort"`, so a panic in it would end the host"#;
+    Problem::new(cause, r#"build it with `panic = "unwind"`, or as an executable plugin"#)
+}
+
+pub(super) fn manifest_warnings(manifest: &Manifest, settings: &Settings) -> Vec<Problem> {
+    let mut warnings = Vec::new();
+    if manifest.claims_builtin() {
+        let cause = "its manifest claims to be built in, which only the host's own plugins are";
+        warnings.push(Problem::warning(cause, "take the claim out of the manifest"));
+    }
+    if manifest.aborts_on_panic()
+        && manifest.delivery() == Delivery::Library
+        && !settings.allow_abort
+    {
+        warnings.push(abort_problem());
+    }
+    warnings
+}
