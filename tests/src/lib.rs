@@ -16,3 +16,10 @@ pub use crate::run::{Ran, Run, eventually, is_running, signal};
 pub use crate::sandbox::Sandbox;
 pub use crate::server::{Answer, Server};
 pub use crate::socks::Socks;
+
+/// The code in the guides is compiled and run.
+#[cfg(doctest)]
+mod guides {
+    #[doc = include_str!("../../docs/two-way.md")]
+    struct TwoWay;
+}
