@@ -9,7 +9,7 @@ use anstyle::{AnsiColor, Style};
 use plugin_core::{Printable, Problem};
 use plugin_registry_input::without_secrets;
 
-use crate::output;
+use crate::layout;
 
 fn say(label: &str, colour: AnsiColor, message: impl Display) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
@@ -49,7 +49,7 @@ pub(crate) fn problem(problem: &Problem) {
 }
 
 pub(crate) fn indented(rows: &[Vec<String>]) {
-    for line in output::columns(rows) {
+    for line in layout::columns(rows) {
         let _ = writeln!(io::stderr(), "  {line}");
     }
 }

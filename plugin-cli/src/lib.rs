@@ -19,16 +19,21 @@
 //! `docs/command-line.md` lists the commands, their output and their exit codes.
 
 mod args;
+mod backend;
 mod commands;
 mod console;
 mod failure;
-mod folders;
 #[cfg(feature = "install")]
 mod install;
 mod interrupt;
+mod layout;
+mod merged;
 mod mount;
 mod output;
 mod plugins;
+mod program;
+mod run;
+mod session;
 mod target;
 
 pub use clap;

@@ -7,13 +7,13 @@ use std::ffi::OsString;
 use std::process::{self, ExitCode};
 
 use clap::{ArgMatches, Args, Command, Parser};
-use plugin_host::Request;
 
-use crate::plugins::{finish, is_help};
-use crate::target::Target;
-use crate::{Plugins, args, commands};
+use crate::args;
+use crate::merged::NAME;
+use crate::plugins::Plugins;
+use crate::program::Program;
+use crate::run::{self, finish, is_help};
 
-const NAME: &str = "plugin";
 const ABOUT: &str = "Manage plugins";
 
 /// The words after `plugin`, for a host that declares the subcommand itself and passes them to
@@ -42,7 +42,7 @@ impl Plugins {
         args: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> ArgMatches {
         let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
-        let this = self.within(&command);
+        let program = within(&self.program, &command);
         // A stray word is a command plugin, unless the host has a use for it.
         let runs_commands = command.get_positionals().next().is_none()
             && !command.is_allow_external_subcommands_set();
@@ -61,29 +61,28 @@ impl Plugins {
             if !is_help(&error) && error.kind() != clap::error::ErrorKind::InvalidSubcommand {
                 error.exit();
             }
-            let help = args::augment(this.subcommand(), &[]).render_help();
+            let help = args::augment(subcommand(&program), &[]).render_help();
             let full = mounted(stub.clone().override_help(help));
-            let full = if runs_commands { this.with_installed(full) } else { full };
+            let full = if runs_commands { run::with_installed(&program, full) } else { full };
             full.try_get_matches_from(&args).err().unwrap_or(error).exit()
         });
         let words = |inner: &ArgMatches, id| {
             inner.get_raw(id).into_iter().flatten().map(Into::into).collect::<Vec<_>>()
         };
         #[cfg(feature = "install")]
-        if matches.subcommand_name() != Some(NAME) && this.install.on_demand {
-            match finish(this.fetch_declared().map_err(Into::into)) {
+        if matches.subcommand_name() != Some(NAME) && program.install.on_demand {
+            match finish(self.fetch_declared().map_err(Into::into)) {
                 0 => {}
                 status => process::exit(status.into()),
             }
         }
         let status = match matches.subcommand() {
             Some((NAME, inner)) if !has_own => {
-                this.run_words(command, words(inner, "plugin_words"))
+                run_words(&program, command, words(inner, "plugin_words"))
             }
             Some((name, inner)) if runs_commands && command.find_subcommand(name).is_none() => {
-                let target = Target::new(&this, Request::default(), Vec::new());
                 let words = [vec![name.into()], words(inner, "")].concat();
-                finish(commands::run_command(&target, &words, &mounted(stub)))
+                finish(run::command_plugin(&program, &words, &mounted(stub)))
             }
             _ => return matches,
         };
@@ -93,37 +92,21 @@ impl Plugins {
     /// Runs `myapp plugin …`. `command` is the host's whole command line, for completions and for the
     /// names that no command plugin can take.
     pub fn run(&self, command: Command, args: PluginArgs) -> ExitCode {
-        self.within(&command).run_words(command, args.plugin_words).into()
-    }
-
-    fn within(&self, command: &Command) -> Self {
-        let own =
-            command.get_subcommands().flat_map(|own| own.get_all_aliases().chain([own.get_name()]));
-        Self { reserved: own.chain([NAME, "help"]).map(Into::into).collect(), ..self.clone() }
-    }
-
-    fn subcommand(&self) -> Command {
-        Command::new(NAME).bin_name(format!("{} {NAME}", self.name)).about(ABOUT)
-    }
-
-    fn run_words(&self, root: Command, words: Vec<OsString>) -> u8 {
-        self.status(self.subcommand(), Some(root), [vec![NAME.into()], words].concat())
+        run_words(&within(&self.program, &command), command, args.plugin_words).into()
     }
 }
 
-/// The host's command line with the real `plugin` subcommand in it, for completions.
-pub(crate) fn whole(root: Command, plugin: Command) -> Command {
-    let is_ours = |arg: &clap::Arg| {
-        let mut ours = plugin.get_subcommands().chain([&plugin]).flat_map(Command::get_arguments);
-        ours.any(|our| {
-            our.get_short().is_some_and(|short| arg.get_short() == Some(short))
-                || our.get_long().is_some_and(|long| arg.get_long() == Some(long))
-        })
-    };
-    let root = root.mut_args(|arg| if is_ours(&arg) { arg.global(false) } else { arg });
-    let plugin = plugin.bin_name(clap::builder::Resettable::Reset);
-    match root.find_subcommand(NAME) {
-        Some(_) => root.mut_subcommand(NAME, |_| plugin),
-        None => root.subcommand(plugin),
-    }
+/// The program, with the subcommands of `command` as its own.
+fn within(program: &Program, command: &Command) -> Program {
+    let own =
+        command.get_subcommands().flat_map(|own| own.get_all_aliases().chain([own.get_name()]));
+    Program { reserved: own.chain([NAME, "help"]).map(Into::into).collect(), ..program.clone() }
+}
+
+fn subcommand(program: &Program) -> Command {
+    Command::new(NAME).bin_name(format!("{} {NAME}", program.name)).about(ABOUT)
+}
+
+fn run_words(program: &Program, root: Command, words: Vec<OsString>) -> u8 {
+    run::status(program, subcommand(program), Some(root), [vec![NAME.into()], words].concat())
 }

@@ -1,28 +1,20 @@
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{ArgMatches, Command, FromArgMatches};
+use clap::Command;
 use plugin_core::Result;
 use plugin_host::{About, Host, Layout};
+#[cfg(feature = "install")]
+use plugin_install::{Installer, Project};
 use plugin_registry::{Builder, Instance, Registry};
 
-use crate::args::{self, Action, Options};
-use crate::commands::{self, Session};
-use crate::failure::{Exit, Failure, Outcome};
-use crate::target::Target;
+use crate::program::Program;
+use crate::run;
 
 /// The plugin commands of one program.
 #[derive(Clone, Debug)]
 pub struct Plugins {
-    pub(crate) name: String,
-    pub(crate) about: About,
-    pub(crate) host: Option<Instance<dyn Host>>,
-    pub(crate) builder: Option<Builder>,
-    /// The program's own subcommands, which no command plugin displaces.
-    pub(crate) reserved: Vec<String>,
-    #[cfg(feature = "install")]
-    pub(crate) install: crate::install::Settings,
+    pub(crate) program: Program,
 }
 
 impl Plugins {
@@ -30,7 +22,7 @@ impl Plugins {
     pub fn new(builder: Builder) -> Self {
         let name = builder.host_settings().host().to_owned();
         let about = About::new().with_layout(Layout::new(&name));
-        Self::of(name, about, None, Some(builder))
+        Self { program: Program::new(name, about, None, Some(builder)) }
     }
 
     /// The commands for another program, through its [`Host`].
@@ -56,24 +48,7 @@ impl Plugins {
             layout.bin_dirs.iter().fold(builder, Builder::bin_dir).path_dirs()
         });
         let name = Instance::info(&host).name().to_owned();
-        Ok(Self::of(name, about, Some(host), builder))
-    }
-
-    fn of(
-        name: String,
-        about: About,
-        host: Option<Instance<dyn Host>>,
-        builder: Option<Builder>,
-    ) -> Self {
-        Self {
-            name,
-            about,
-            host,
-            builder,
-            reserved: Vec::new(),
-            #[cfg(feature = "install")]
-            install: crate::install::Settings::default(),
-        }
+        Ok(Self { program: Program::new(name, about, Some(host), builder) })
     }
 
     /// Runs a whole command line, for a program that does nothing but manage plugins. `command` gives
@@ -83,58 +58,45 @@ impl Plugins {
         command: Command,
         args: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> ExitCode {
-        ExitCode::from(self.status(command, None, args.into_iter().map(Into::into).collect()))
-    }
-
-    /// `root` is the program that `command` is mounted in.
-    pub(crate) fn status(
-        &self,
-        command: Command,
-        root: Option<Command>,
-        args: Vec<OsString>,
-    ) -> u8 {
-        let command = args::augment(command, &self.about.flags);
-        let parsed = command.clone().try_get_matches_from(&args).or_else(|error| match root {
-            None if is_help(&error) => {
-                self.with_installed(command.clone()).try_get_matches_from(&args)
-            }
-            _ => Err(error),
-        });
-        match parsed {
-            Ok(matches) => finish(self.execute(&matches, command, root)),
-            Err(error) => {
-                crate::console::clap(&error);
-                if error.use_stderr() { Exit::Usage as u8 } else { 0 }
-            }
-        }
-    }
-
-    fn execute(&self, matches: &ArgMatches, command: Command, root: Option<Command>) -> Outcome {
-        let options = Options::from_arg_matches(matches).map_err(Failure::usage)?;
-        let action = Action::from_arg_matches(matches).map_err(Failure::usage)?;
-        let target =
-            Target::new(self, args::request(matches, &self.about.flags), args::dirs(matches));
-        commands::run(&Session { target, options, command, root }, action)
-    }
-
-    /// The folder that the host reads itself, if its layout has one.
-    pub(crate) fn versioned_dir(&self) -> Option<&Path> {
-        self.about.layout.as_ref()?.versioned_dir.as_deref()
-    }
-
-    /// Lists the installed commands among the subcommands, for help and completions.
-    pub(crate) fn with_installed(&self, command: Command) -> Command {
-        let target = Target::new(self, plugin_host::Request::default(), Vec::new());
-        commands::with_installed(command, &target)
+        run::status(&self.program, command, None, args.into_iter().map(Into::into).collect()).into()
     }
 }
 
-pub(crate) fn is_help(error: &clap::Error) -> bool {
-    use clap::error::ErrorKind::{DisplayHelp, DisplayHelpOnMissingArgumentOrSubcommand};
+/// # Installing
+#[cfg(feature = "install")]
+impl Plugins {
+    /// Has [`parse`](Self::parse) call [`fetch_declared`](Self::fetch_declared) before the host's own
+    /// commands and its command plugins run.
+    #[must_use]
+    pub fn fetch_on_demand(mut self) -> Self {
+        self.program.install.on_demand = true;
+        self
+    }
 
-    matches!(error.kind(), DisplayHelp | DisplayHelpOnMissingArgumentOrSubcommand)
-}
+    /// Lets `adjust` set up the [`Installer`]: a default index, the host's interfaces, or limits.
+    #[must_use]
+    pub fn with_installer(
+        mut self,
+        adjust: impl Fn(Installer) -> Installer + Send + Sync + 'static,
+    ) -> Self {
+        self.program.install.adjustments.push(std::sync::Arc::new(adjust));
+        self
+    }
 
-pub(crate) fn finish(outcome: Outcome) -> u8 {
-    outcome.inspect_err(Failure::report).map_or_else(|failure| failure.exit as u8, |()| 0)
+    /// Takes the project's declarations from the host's own configuration, in place of `plugins.toml`. Give
+    /// its folder to `Builder::project_root` too.
+    #[must_use]
+    pub fn with_project(mut self, project: Project) -> Self {
+        self.program.install.project = Some(project);
+        self
+    }
+
+    /// Installs what the current project declares, if that is not done yet. A new or changed declaration
+    /// needs a yes on the terminal.
+    ///
+    /// # Errors
+    /// Without that yes, or if installing fails.
+    pub fn fetch_declared(&self) -> Result<()> {
+        crate::commands::fetch_declared(&self.program)
+    }
 }

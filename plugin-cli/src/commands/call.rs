@@ -10,11 +10,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Session;
 use crate::args::Format;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::interrupt::cancel_on_ctrl_c;
 use crate::output;
+use crate::session::Session;
 
 pub(super) fn run(
     session: &Session<'_>,
@@ -37,7 +37,7 @@ pub(super) fn run(
     let config: &RawValue = serde_json::from_str(config.unwrap_or("null"))
         .map_err(|error| Failure::usage(format_args!("`--config` is not JSON: {error}")))?;
 
-    let registry = session.target.folders("call")?.registry();
+    let registry = session.backend.registry().ok_or_else(|| session.target.has_none("call"))?;
     let signature = |entry: &Entry| {
         entry.spec().methods().map(|all| all.iter().find(|m| m.name() == method).cloned())
     };

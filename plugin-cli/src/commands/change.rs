@@ -6,52 +6,21 @@ use std::time::Duration;
 use plugin_core::Name;
 use plugin_host::code::CONFLICT;
 use plugin_host::{Change, Plan};
-use serde::Serialize;
 
-use super::Session;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::output::changes::{Added, Effects};
+use crate::session::Session;
 use crate::{console, output};
 
 /// Another writer may come first many times in a row, and each time it has made progress.
 const ATTEMPTS: u64 = 100;
 
-/// A plan as JSON. Its precondition is the host's own business.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Effects<'a> {
-    steps: &'a [String],
-    warnings: &'a [String],
-    dry_run: bool,
-}
-
-impl<'a> Effects<'a> {
-    pub(super) fn new(session: &Session<'_>, plan: &'a Plan) -> Self {
-        Self { steps: &plan.steps, warnings: &plan.warnings, dry_run: session.options.dry_run }
-    }
-}
-
-#[derive(Serialize)]
-struct Added<'a> {
-    source: &'a str,
-    #[serde(flatten)]
-    effects: Effects<'a>,
-}
-
 /// `add`, for a host that does its own installing.
 pub(super) fn add(session: &Session<'_>, source: &str) -> Outcome {
     Name::check(source, session.target.max_name_len()).map_err(Failure::usage)?;
     let plan = carry_out(session, &Change::add(source), &[])?;
-    let report = Added { source, effects: Effects::new(session, &plan) };
-    output::result(session.options.output, &report, [source], || {
-        let headline = match session.options.dry_run {
-            _ if plan.steps.is_empty() => format!("{source} is already there"),
-            true => format!("would add {source}"),
-            false => format!("added {source}"),
-        };
-        output::lines(
-            [headline].into_iter().chain(plan.steps.iter().map(|step| format!("  {step}"))),
-        )
-    })
+    let effects = Effects::new(&plan, session.options.dry_run);
+    output::print(session.options.output, &Added { source, effects })
 }
 
 /// Makes a change, unless this is a dry run. `warnings` go before the host's own.
@@ -62,14 +31,14 @@ pub(super) fn carry_out(
 ) -> Outcome<Plan> {
     let mut accepted = Vec::new();
     for attempt in 1..=ATTEMPTS {
-        let mut plan = session.target.plan(change)?;
+        let mut plan = session.backend.plan(change)?;
         let own = plan.clone();
         plan.warnings.splice(..0, warnings.iter().cloned());
         approve(session, &plan, &mut accepted)?;
         if session.options.dry_run || plan.steps.is_empty() {
             return Ok(plan);
         }
-        match session.target.apply(&own) {
+        match session.backend.apply(&own) {
             Err(error) if error.code() == Some(CONFLICT) => {
                 // Writers that collided wait for different times.
                 thread::sleep(Duration::from_millis(fastrand::u64(..(5 * attempt).min(100))));

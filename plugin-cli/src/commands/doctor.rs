@@ -6,37 +6,27 @@ use std::io::{BufRead, BufReader, Read};
 use plugin_core::{Delivery, Metadata, Problem, code};
 use plugin_registry::{Entry, Registry};
 
-use super::{Session, get};
+use super::get;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::output;
+use crate::output::plugins::Diagnosis;
+use crate::session::Session;
 
 pub(super) fn run(session: &Session<'_>, load: bool) -> Outcome {
-    let target = &session.target;
-    let mut problems = match target.listing() {
+    let mut problems = match session.backend.listing() {
         Ok(listing) => get::problems(&listing),
         Err(error) => {
             vec![Problem::new(format_args!("the plugins can't be listed: {error:#}"), "")]
         }
     };
-    if let Some(folders) = &target.folders {
-        problems.extend(folders.registry().entries().iter().filter_map(crlf_script));
-        problems.extend(load.then(|| load_failures(folders.registry())).into_iter().flatten());
+    if let Some(registry) = session.backend.registry() {
+        problems.extend(registry.entries().iter().filter_map(crlf_script));
+        problems.extend(load.then(|| load_failures(registry)).into_iter().flatten());
     }
     #[cfg(feature = "install")]
-    problems.extend(crate::install::problems(target));
+    problems.extend(super::install::problems(session.target));
 
-    let paths: Vec<_> =
-        problems.iter().filter_map(Problem::path).map(|path| path.to_string_lossy()).collect();
-    output::result(session.options.output, &problems, paths.iter().map(AsRef::as_ref), || {
-        let lines = problems.iter().flat_map(|problem| {
-            let weight = if problem.is_warning() { "warning" } else { "problem" };
-            let remedy = Some(problem.remedy()).filter(|remedy| !remedy.is_empty());
-            [format!("{weight}: {problem}")]
-                .into_iter()
-                .chain(remedy.map(|remedy| format!("  remedy: {remedy}")))
-        });
-        output::lines(lines.chain(problems.is_empty().then(|| "no problems found".into())))
-    })?;
+    output::print(session.options.output, &Diagnosis::new(&problems))?;
     match problems.iter().filter(|problem| !problem.is_warning()).count() {
         0 => Ok(()),
         1 => Err(Failure::new(Exit::Failed, "found 1 problem")),

@@ -4,30 +4,22 @@ use plugin_core::{Metadata, Name, Problem};
 use plugin_host::{Listed, Listing};
 use plugin_resolve::{Key, suggest};
 
-use super::Session;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::output::plugins::{PluginTable, whereabouts};
+use crate::session::Session;
 use crate::target::is_command;
 use crate::{console, output};
 
 pub(super) fn run(session: &Session<'_>, name: Option<&str>) -> Outcome {
-    let listing = session.target.listing()?;
+    let listing = session.backend.listing()?;
     problems(&listing).iter().for_each(console::problem);
     let mut plugins = match name {
         Some(name) => named(session, &listing, name)?,
         None => listing.plugins.iter().filter(|plugin| session.wants(plugin)).collect(),
     };
     plugins.retain(|plugin| !is_unreachable(plugin));
-    let infos: Vec<_> = plugins.iter().map(|plugin| &plugin.info).collect();
-    output::result(session.options.output, &infos, infos.iter().map(|info| info.name()), || {
-        let rows = infos.iter().map(|info| {
-            let (version, command) =
-                (info.version().unwrap_or_default(), info.command().unwrap_or_default());
-            [info.name(), info.kind(), version, &info.is_builtin().to_string(), command]
-                .map(Into::into)
-                .to_vec()
-        });
-        output::table(&["NAME", "KIND", "VERSION", "BUILTIN", "COMMAND"], rows)
-    })
+    let infos = plugins.iter().map(|plugin| &plugin.info);
+    output::print(session.options.output, &PluginTable(infos.collect()))
 }
 
 /// A shadowed plugin of another version can still be asked for by that version.
@@ -64,16 +56,6 @@ pub(super) fn problems(listing: &Listing) -> Vec<Problem> {
         problems.push(Problem::warning(cause, remedy).with_path(path));
     }
     problems
-}
-
-/// A plugin, told apart from others of its name.
-pub(super) fn whereabouts(plugin: &impl Metadata) -> String {
-    let version = plugin.version().map(|version| format!(" {version}")).unwrap_or_default();
-    match plugin.command() {
-        _ if plugin.is_builtin() => format!("the built-in `{}`{version}", plugin.name()),
-        Some(command) => format!("`{}`{version} in {command}", plugin.name()),
-        None => format!("`{}`{version}", plugin.name()),
-    }
 }
 
 /// The plugins that `name` picks: by that very name, or else as a key.

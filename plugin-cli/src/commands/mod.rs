@@ -2,45 +2,38 @@
 
 mod call;
 mod change;
-pub(crate) mod describe;
+mod completions;
+mod describe;
 mod doctor;
 mod external;
 mod get;
+#[cfg(feature = "install")]
+mod install;
 mod remove;
 mod resolve;
 
 use clap::Command;
-use plugin_core::Metadata;
 
-pub(crate) use self::external::{run_command, with_installed};
-use crate::args::{Action, Options};
+pub(crate) use self::external::run_command;
+#[cfg(feature = "install")]
+pub(crate) use self::install::fetch_declared;
+use crate::args::Action;
 use crate::failure::Outcome;
-use crate::target::Target;
-use crate::{mount, output};
+use crate::session::Session;
 
-pub(crate) struct Session<'a> {
-    pub(crate) target: Target<'a>,
-    pub(crate) options: Options,
-    /// The plugin commands.
-    pub(crate) command: Command,
-    /// The program that they are mounted in.
-    pub(crate) root: Option<Command>,
-}
-
-impl Session<'_> {
-    /// Whether `--kind` lets the plugin in.
-    fn wants(&self, plugin: &impl Metadata) -> bool {
-        self.options.kind.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case(plugin.kind()))
-    }
-}
-
-pub(crate) fn run(session: &Session<'_>, action: Action) -> Outcome {
+/// `command` has the plugin commands, and `root` is the program that they are mounted in.
+pub(crate) fn run(
+    session: &Session<'_>,
+    action: Action,
+    command: Command,
+    root: Option<Command>,
+) -> Outcome {
     match action {
         Action::Get { name } => get::run(session, name.as_deref()),
         Action::Describe { name } => describe::run(session, &name),
         #[cfg(feature = "install")]
         Action::Remove { query, project: true } => {
-            crate::install::undeclare(session, &query.query.unwrap_or_default())
+            install::undeclare(session, &query.query.unwrap_or_default())
         }
         Action::Remove { query, .. } => remove::run(session, &query),
         Action::Resolve { query, from } => resolve::run(session, &query, from.as_deref()),
@@ -48,31 +41,14 @@ pub(crate) fn run(session: &Session<'_>, action: Action) -> Outcome {
             call::run(session, &name, &method, args.as_deref(), config.as_deref())
         }
         #[cfg(feature = "install")]
-        Action::Add(add) if session.target.plugins.builder.is_some() => {
-            crate::install::add(session, &add.source, &add.options)
+        Action::Add(add) if session.target.program.builder.is_some() => {
+            install::add(session, &add.source, &add.options)
         }
         Action::Add(add) => change::add(session, &add.source),
         #[cfg(feature = "install")]
-        Action::Install(action) => crate::install::run(session, action),
+        Action::Install(action) => install::run(session, action),
         Action::Doctor { load } => doctor::run(session, load),
-        Action::Completions { shell } => completions(session, shell),
-        Action::Run(words) => run_command(&session.target, &words, &session.command),
+        Action::Completions { shell } => completions::run(session, shell, command, root),
+        Action::Run(words) => run_command(session, &words, &command),
     }
-}
-
-fn completions(session: &Session<'_>, shell: clap_complete::Shell) -> Outcome {
-    let command = match session.root.clone() {
-        Some(root) => mount::whole(root, session.command.clone()),
-        None => session.command.clone(),
-    };
-    let name =
-        session.root.as_ref().map_or(command.get_name(), |_| session.target.name()).to_owned();
-    let mut script = Vec::new();
-    clap_complete::generate(
-        shell,
-        &mut with_installed(command, &session.target),
-        name,
-        &mut script,
-    );
-    output::raw(&script)
 }

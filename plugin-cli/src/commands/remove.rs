@@ -1,26 +1,19 @@
 //! `remove`.
 
 use plugin_host::Change;
-use plugin_resolve::{Outcome as Found, Resolution};
-use serde::Serialize;
+use plugin_resolve::Outcome as Found;
 
-use super::change::Effects;
-use super::resolve::{Answer, ask_host, row};
-use super::{Session, change};
+use super::change;
+use super::resolve::{Answer, ask_host};
 use crate::args::Query;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::output::changes::{Effects, Removed};
+use crate::output::resolution::row;
+use crate::session::Session;
 use crate::{console, output};
 
-#[derive(Serialize)]
-struct Report<'a> {
-    #[serde(flatten)]
-    resolution: &'a Resolution,
-    #[serde(flatten)]
-    effects: Effects<'a>,
-}
-
 pub(super) fn run(session: &Session<'_>, query: &Query) -> Outcome {
-    let (noun, dry_run) = (session.target.noun(), session.options.dry_run);
+    let (noun, dry_run) = (session.backend.noun(), session.options.dry_run);
     let Answer { resolution, refusal } = ask_host(session, query)?;
     match refusal {
         // `--yes` answers for warnings, never for a guess.
@@ -52,15 +45,6 @@ pub(super) fn run(session: &Session<'_>, query: &Query) -> Outcome {
         warning.as_slice(),
     )?;
 
-    let report = Report { resolution: &resolution, effects: Effects::new(session, &plan) };
-    output::result(session.options.output, &report, [artifact.name()], || {
-        let verb = if dry_run { "would remove" } else { "removed" };
-        let with = if plugins.iter().all(|plugin| plugin == artifact.name()) {
-            String::new()
-        } else {
-            format!(", and with it {}", plugins.join(", "))
-        };
-        let steps = plan.steps.iter().map(|step| format!("  {step}"));
-        output::lines([format!("{verb} {}{with}", artifact.name())].into_iter().chain(steps))
-    })
+    let effects = Effects::new(&plan, dry_run);
+    output::print(session.options.output, &Removed { resolution: &resolution, effects })
 }

@@ -9,10 +9,11 @@ use plugin_registry_input::Text;
 use plugin_resolve::{Artifact, Outcome as Found, Resolution, Resolver, Rule};
 use serde::Deserialize;
 
-use super::Session;
-use super::describe::block;
 use crate::args::Query;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::output::resolution::refusal;
+use crate::session::Session;
+use crate::target::{builtin_command, is_command};
 use crate::{console, output};
 
 /// Room for some hundred thousand plugins, and a bound on `--from /dev/zero`.
@@ -40,18 +41,7 @@ pub(super) fn run(session: &Session<'_>, query: &Query, from: Option<&Path>) -> 
         Some(file) => answer(session, query, &read(file)?, "artifact")?,
         None => ask_host(session, query)?,
     };
-    let names = resolution.artifacts().iter().map(Artifact::name);
-    output::result(session.options.output, &resolution, names, || {
-        let artifacts =
-            output::columns(&resolution.artifacts().iter().map(row).collect::<Vec<_>>());
-        output::lines(block([
-            ("Outcome", &*resolution.outcome().to_string()),
-            ("Rule", &resolution.rule().map(|rule| rule.to_string()).unwrap_or_default()),
-            ("Matches", &artifacts.join("\n")),
-            ("Because", resolution.explanation()),
-            ("Goes with", &resolution.companions().join("\n")),
-        ]))
-    })?;
+    output::print(session.options.output, &resolution)?;
     refusal.map_or(Ok(()), Err)
 }
 
@@ -82,26 +72,31 @@ fn read(file: &Path) -> Outcome<Lists> {
 }
 
 pub(super) fn ask_host(session: &Session<'_>, query: &Query) -> Outcome<Answer> {
-    let target = &session.target;
-    let artifacts = target.artifacts()?;
-    let listing = target.listing();
+    let artifacts = session.backend.artifacts()?;
+    let listing = session.backend.listing();
     let listed = listing.iter().flat_map(|listing| listing.plugins.iter().cloned());
     let mut plugins: Vec<_> = listed.map(|plugin| plugin.info).collect();
     // A plugin may share its name with one of the host's subcommands, and is then what the user means.
     let is_listed = |name: &str| {
-        plugins.iter().any(|plugin| {
-            plugin_resolve::Key::any(name).fits(plugin) && !crate::target::is_command(plugin)
-        })
+        plugins
+            .iter()
+            .any(|plugin| plugin_resolve::Key::any(name).fits(plugin) && !is_command(plugin))
     };
-    let reserved: Vec<_> =
-        target.reserved().map(|own| own.info).filter(|own| !is_listed(own.name())).collect();
+    let reserved: Vec<_> = session
+        .target
+        .program
+        .reserved
+        .iter()
+        .filter(|own| !is_listed(own))
+        .map(|own| builtin_command(own))
+        .collect();
     plugins.extend(reserved);
 
     let answer = answer(
         session,
         query,
         &Lists { plugins: Some(plugins), artifacts: Some(artifacts) },
-        target.noun(),
+        session.backend.noun(),
     )?;
     let is_exact = query.query.is_none()
         || matches!(answer.resolution.rule(), Some(Rule::ExactName | Rule::ExactImage));
@@ -133,17 +128,13 @@ pub(super) fn resolver<'a, P: Metadata>(
 ) -> Resolver<'a, P> {
     let resolver = Resolver::new(plugins, artifacts)
         .with_ignored_words(["plugin", "for"])
-        .with_ignored_words(&session.target.plugins.about.ignored_words)
+        .with_ignored_words(&session.target.program.about.ignored_words)
         .with_key_bytes(session.target.max_name_len());
     match &session.options.kind {
         Some(kind) => resolver
             .with_kind(plugins.iter().find(|plugin| session.wants(plugin)).map_or(kind, P::kind)),
         None => resolver,
     }
-}
-
-pub(super) fn row(artifact: &Artifact) -> Vec<String> {
-    [artifact.name()].into_iter().chain(artifact.location()).map(Into::into).collect()
 }
 
 fn answer(session: &Session<'_>, query: &Query, lists: &Lists, noun: &str) -> Outcome<Answer> {
@@ -169,78 +160,6 @@ fn answer(session: &Session<'_>, query: &Query, lists: &Lists, noun: &str) -> Ou
         }
     };
     let resolution = resolution.map_err(Failure::usage)?;
-
-    let (why, rows) = (resolution.explanation(), resolution.artifacts().iter().map(row));
-    let image = if noun == "file" { "PATH" } else { "IMAGE" };
-    let mut names: Vec<_> = resolution.artifacts().iter().map(Artifact::name).collect();
-    names.dedup();
-    let are_namesakes = names.len() < resolution.artifacts().len();
-    let exactly =
-        format!("{}--image {image}", if are_namesakes { "" } else { "--container NAME or " });
-    let refusal = match resolution.outcome() {
-        Found::Matched => None,
-        Found::Builtin => {
-            let failure =
-                Failure::new(Exit::Builtin, format_args!("{why}, so it can't be removed"));
-            let is_copy = |plugin: &PluginInfo| {
-                !plugin.is_builtin()
-                    && resolution.plugins().iter().any(|name| name == plugin.name())
-            };
-            Some(match plugins.iter().any(is_copy) {
-                true => failure.help(format_args!(
-                    "to remove the external plugin of that name, use {exactly}"
-                )),
-                false => failure,
-            })
-        }
-        Found::Uncertain => Some(
-            Failure::new(
-                Exit::Ambiguous,
-                format_args!("`{text}` may be in this {noun}, but {why}"),
-            )
-            .rows(rows)
-            .help(format_args!("if it is the right one, choose it with {exactly}")),
-        ),
-        Found::Ambiguous => Some(
-            Failure::new(Exit::Ambiguous, format_args!("`{text}` matches {} {noun}s", rows.len()))
-                .rows(rows)
-                .help(format_args!("choose one with {exactly}")),
-        ),
-        _ => {
-            let there = if artifacts.is_empty() {
-                format!("there are no {noun}s")
-            } else {
-                format!("the {noun}s are")
-            };
-            let contents = |artifact: &Artifact| {
-                let is_held = |plugin: &&PluginInfo| {
-                    artifact
-                        .commands()
-                        .unwrap_or_default()
-                        .iter()
-                        .any(|held| Some(&**held) == plugin.command())
-                };
-                let mut names: Vec<_> =
-                    plugins.iter().filter(is_held).map(PluginInfo::name).collect();
-                names.dedup();
-                row(artifact)
-                    .into_iter()
-                    .chain((!names.is_empty()).then(|| names.join(", ")))
-                    .collect()
-            };
-            let mut sorted: Vec<_> = artifacts.iter().collect();
-            sorted.sort();
-            // Only the rows that are shown are worth filling in.
-            let rows = sorted
-                .into_iter()
-                .enumerate()
-                .map(|(at, artifact)| if at < 100 { contents(artifact) } else { Vec::new() });
-            Some(
-                Failure::new(Exit::NoMatch, format_args!("{why}; {there}"))
-                    .rows(rows)
-                    .suggest(resolution.suggestions()),
-            )
-        }
-    };
+    let refusal = refusal(&resolution, text, plugins, artifacts, noun);
     Ok(Answer { resolution, refusal })
 }

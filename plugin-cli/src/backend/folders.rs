@@ -1,7 +1,7 @@
-//! A registry's folders as a host: what is in them, and deleting from them.
+//! A registry's folders: what is in them, and deleting from them.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,10 +10,12 @@ use plugin_host::program::fingerprint;
 use plugin_host::{Artifact, Change, Listed, Listing, Plan};
 use plugin_registry::{Builder, Entry, Origin, Registry};
 
-pub(crate) struct Folders {
-    pub(crate) builder: Builder,
-    /// The folders given with `--dir`.
-    pub(crate) dirs: Vec<PathBuf>,
+use super::interface::{Backend, Found};
+use crate::target::{Target, builtin_command, is_command};
+
+pub(super) struct Folders<'a> {
+    target: &'a Target,
+    builder: &'a Builder,
     registry: OnceCell<Registry>,
 }
 
@@ -24,45 +26,31 @@ struct Group {
     origin: Origin,
 }
 
-impl Folders {
-    pub(crate) fn new(builder: Builder, dirs: Vec<PathBuf>) -> Self {
-        let builder = if dirs.is_empty() {
-            builder
-        } else {
-            dirs.iter().fold(builder.without_dirs(), Builder::dir)
-        };
-        Self { builder, dirs, registry: OnceCell::new() }
+impl<'a> Folders<'a> {
+    pub(super) fn new(target: &'a Target, builder: &'a Builder) -> Self {
+        Self { target, builder, registry: OnceCell::new() }
     }
 
-    pub(crate) fn registry(&self) -> &Registry {
+    fn read(&self) -> &Registry {
         self.registry.get_or_init(|| self.builder.build())
     }
 
-    /// `annotate` adds what is known of the package behind a file, and says whether there is one.
-    pub(crate) fn listing(&self, annotate: impl Fn(&mut Listed, &Path) -> bool) -> Listing {
-        let registry = self.registry();
-        let list = |entry: &Entry| {
-            let mut listed = describe(registry, entry);
-            let is_package = entry.path().is_some_and(|path| annotate(&mut listed, path));
-            // That a project overrides the user's own version is the point of declaring it.
-            listed.overridden = is_package
-                && registry.shadowed_by(entry).is_some_and(|by| by.origin() == Origin::Project);
-            listed
-        };
-        let mut listing: Listing = registry.entries().iter().map(list).collect();
-        let absent = self.dirs.iter().filter(|dir| dir.symlink_metadata().is_err());
-        let absent = absent
-            .map(|dir| Problem::new("there is no such folder", "check `--dir`").with_path(dir));
-        listing.problems = absent.chain(registry.problems().iter().cloned()).collect();
-        listing
-    }
-
-    pub(crate) fn artifacts(&self) -> Vec<Artifact> {
-        self.groups().into_iter().map(|group| group.artifact).collect()
+    /// Marks each command that one of the program's own shadows. `builtins` are those that its host lists.
+    fn mark_shadowed_commands(&self, found: &mut [Found], builtins: &[Listed]) -> Result<()> {
+        let commands = found.iter_mut().map(|found| &mut found.listed);
+        let commands: Vec<_> = commands.filter(|plugin| is_command(&**plugin)).collect();
+        let names: Vec<_> = commands.iter().map(|plugin| plugin.name().into()).collect();
+        let taken: HashSet<_> = self.target.builtin_clashes(&names)?.into_iter().collect();
+        for plugin in commands.into_iter().filter(|plugin| taken.contains(plugin.name())) {
+            let word = plugin.name().split(' ').next().unwrap_or_default();
+            let own = builtins.iter().find(|own| own.name() == word).map(|own| own.info.clone());
+            plugin.shadowed_by = Some(own.unwrap_or_else(|| builtin_command(word)));
+        }
+        Ok(())
     }
 
     fn groups(&self) -> Vec<Group> {
-        let registry = self.registry();
+        let registry = self.read();
         let mut groups = BTreeMap::new();
         for entry in registry.entries().iter().filter(|entry| !entry.is_builtin()) {
             let Some(main) = entry.files().last().cloned() else {
@@ -76,11 +64,12 @@ impl Folders {
         }
         // A broken file lists no plugin, and can still be removed by its own name.
         let folders = self.builder.dirs();
+        let listed: HashSet<_> =
+            registry.entries().iter().flat_map(Entry::files).map(PathBuf::as_path).collect();
         for path in registry.problems().iter().filter_map(Problem::path) {
             let folder = folders.iter().find(|(folder, _)| Some(&**folder) == path.parent());
-            let is_listed =
-                groups.values().any(|group| group.files.iter().any(|file| file == path));
-            if let Some(&(_, origin)) = folder.filter(|_| !is_listed && !path.is_dir()) {
+            if let Some(&(_, origin)) = folder.filter(|_| !listed.contains(path) && !path.is_dir())
+            {
                 let artifact = file_artifact(path).with_commands([""; 0]);
                 groups.insert(path.into(), Group { artifact, files: vec![path.into()], origin });
             }
@@ -88,7 +77,7 @@ impl Folders {
         groups.into_values().collect()
     }
 
-    fn doomed(&self, change: &Change) -> Result<Vec<PathBuf>> {
+    fn files_to_delete(&self, change: &Change) -> Result<Vec<PathBuf>> {
         let Change::Remove { artifact, .. } = change else {
             return Err(Error::new(
                 "this program is built without installing; copy the plugin into a plugin folder",
@@ -106,9 +95,49 @@ impl Folders {
             ))),
         }
     }
+}
 
-    pub(crate) fn plan(&self, change: &Change) -> Result<Plan> {
-        let files = self.doomed(change)?;
+impl Backend for Folders<'_> {
+    fn noun(&self) -> &str {
+        "file"
+    }
+
+    fn find(&self) -> Result<(Vec<Found>, Vec<Problem>)> {
+        let Target { program, request, dirs, .. } = self.target;
+        let Listing { plugins: builtins, mut problems, .. } = program
+            .host
+            .as_ref()
+            .map(|host| host.plugins(request))
+            .transpose()?
+            .unwrap_or_default();
+        let registry = self.read();
+        let list = |entry: &Entry| Found {
+            is_shadowed_by_project: registry
+                .shadowed_by(entry)
+                .is_some_and(|by| by.origin() == Origin::Project),
+            ..Found::new(describe(registry, entry), entry.path().map(Into::into))
+        };
+        let mut found: Vec<_> = registry.entries().iter().map(list).collect();
+        self.mark_shadowed_commands(&mut found, &builtins)?;
+        let absent = dirs.iter().filter(|dir| dir.symlink_metadata().is_err());
+        problems
+            .extend(absent.map(|dir| {
+                Problem::new("there is no such folder", "check `--dir`").with_path(dir)
+            }));
+        problems.extend_from_slice(registry.problems());
+        Ok((builtins.into_iter().map(|own| Found::new(own, None)).chain(found).collect(), problems))
+    }
+
+    fn artifacts(&self) -> Result<Vec<Artifact>> {
+        Ok(self.groups().into_iter().map(|group| group.artifact).collect())
+    }
+
+    fn registry(&self) -> Option<&Registry> {
+        Some(self.read())
+    }
+
+    fn plan(&self, change: &Change) -> Result<Plan> {
+        let files = self.files_to_delete(change)?;
         let mut plan = Plan::new(change.clone()).with_precondition(fingerprint(&files));
         for file in &files {
             plan.steps.push(match fs::read_link(file) {
@@ -119,8 +148,8 @@ impl Folders {
         Ok(plan)
     }
 
-    pub(crate) fn apply(&self, plan: &Plan) -> Result<()> {
-        let files = self.doomed(&plan.change)?;
+    fn apply(&self, plan: &Plan) -> Result<()> {
+        let files = self.files_to_delete(&plan.change)?;
         // It is not planned again: a new file may hold other plugins than the user was told of.
         if fingerprint(&files) != plan.precondition {
             return Err(Error::new(

@@ -1,5 +1,8 @@
 //! The command line, as clap sees it.
 
+#[cfg(feature = "install")]
+pub(crate) mod install;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -58,7 +61,7 @@ pub(crate) struct Add {
     pub(crate) source: String,
     #[cfg(feature = "install")]
     #[command(flatten)]
-    pub(crate) options: crate::install::AddOptions,
+    pub(crate) options: install::AddOptions,
 }
 
 #[derive(Debug, Subcommand)]
@@ -108,7 +111,7 @@ pub(crate) enum Action {
     Add(Add),
     #[cfg(feature = "install")]
     #[command(flatten)]
-    Install(crate::install::Action),
+    Install(install::InstallAction),
     /// Show every problem with its remedy
     Doctor {
         /// Also open each library and start each executable, which runs their code

@@ -6,75 +6,19 @@ use plugin_core::{Delivery, code};
 use plugin_install::{
     Action, Installer, LockPolicy, PackageChange, PackageSource, Project, Report,
 };
-use serde::Serialize;
 
-use super::AddOptions;
-use crate::commands::Session;
+use crate::args::Options;
+use crate::args::install::AddOptions;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::install::setup;
+use crate::output::packages::{Changed, Undeclared, line};
+use crate::program::Program;
+use crate::session::Session;
+use crate::target::Target;
 use crate::{console, output};
 
-/// A package as JSON. The version has a `v`, as in an index.
-#[derive(Serialize)]
-struct Row<'a> {
-    name: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    version: Option<String>,
-    uri: &'a str,
-    sha256: &'a str,
-    bin: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    action: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    index: Option<&'a str>,
-}
-
-impl<'a> Row<'a> {
-    fn new(change: &'a PackageChange) -> Self {
-        let package = change.package();
-        let action = match change.action() {
-            Action::Installed => "installed",
-            Action::Replaced => "replaced",
-            Action::Removed => "removed",
-            _ => "unchanged",
-        };
-        let version = package.version().map(|version| format!("v{version}"));
-        Self {
-            name: package.name(),
-            version,
-            uri: package.uri(),
-            sha256: package.sha256(),
-            bin: change.bin(),
-            action: Some(action),
-            index: package.index(),
-        }
-    }
-}
-
-pub(super) fn line(change: &PackageChange, dry_run: bool) -> String {
-    let package = change.package();
-    let label = package.name().to_owned()
-        + &package.version().map(|version| format!(" {version}")).unwrap_or_default();
-    let previous = change.previous().map_or("the earlier one".into(), ToString::to_string);
-    match (change.action(), dry_run) {
-        (Action::Installed, false) => format!("installed {label}"),
-        (Action::Installed, true) => format!("would install {label} from {}", package.uri()),
-        (Action::Replaced, false) => format!("installed {label}, in place of {previous}"),
-        (Action::Replaced, true) => {
-            format!("would install {label} from {}, in place of {previous}", package.uri())
-        }
-        (Action::Removed, false) => format!("unlinked {label}"),
-        (Action::Removed, true) => format!("would unlink {label}"),
-        _ => format!("{label} is already installed"),
-    }
-}
-
 fn show_one(session: &Session<'_>, change: &PackageChange) -> Outcome {
-    let dry_run = session.options.dry_run;
-    let row = Row::new(change);
-    let row = if dry_run { Row { action: None, index: None, ..row } } else { row };
-    output::result(session.options.output, &row, [row.name], || {
-        output::lines([line(change, dry_run)])
-    })?;
+    output::print(session.options.output, &Changed::alone(change, session.options.dry_run))?;
     show_caveats(session, change);
     Ok(())
 }
@@ -100,10 +44,12 @@ fn show_caveats(session: &Session<'_>, change: &PackageChange) {
 }
 
 fn show_all(session: &Session<'_>, report: &Report) -> Outcome {
-    let rows: Vec<_> = report.changes().iter().map(Row::new).collect();
-    output::result(session.options.output, &rows, rows.iter().map(|row| row.name), || {
-        output::lines(report.changes().iter().map(|change| line(change, session.options.dry_run)))
-    })?;
+    let rows: Vec<_> = report
+        .changes()
+        .iter()
+        .map(|change| Changed::new(change, session.options.dry_run))
+        .collect();
+    output::print(session.options.output, &rows)?;
     report.changes().iter().for_each(|change| show_caveats(session, change));
     match report.errors() {
         [] => Ok(()),
@@ -155,16 +101,16 @@ pub(crate) fn add(session: &Session<'_>, text: &str, options: &AddOptions) -> Ou
 }
 
 fn project(session: &Session<'_>, installer: &Installer) -> Outcome<Option<Project>> {
-    if session.target.folders.as_ref().is_some_and(|folders| !folders.dirs.is_empty()) {
+    if session.target.folders.is_some() && !session.target.dirs.is_empty() {
         return Err(Failure::usage(
             "a project's plugins have a folder of their own; leave out --dir",
         ));
     }
-    Ok(session.target.plugins.project(installer, &session.target.request)?)
+    Ok(setup::project(session.target, installer)?)
 }
 
 fn existing_project(session: &Session<'_>, installer: &Installer) -> Outcome<Project> {
-    let builder = session.target.plugins.builder.as_ref();
+    let builder = session.target.program.builder.as_ref();
     let file = builder
         .map(|builder| builder.host_settings().project_file().to_owned())
         .unwrap_or_default();
@@ -194,12 +140,7 @@ fn declare(session: &Session<'_>, installer: &Installer, source: &PackageSource)
 pub(crate) fn undeclare(session: &Session<'_>, name: &str) -> Outcome {
     let installer = session.installer()?;
     installer.undeclare(&existing_project(session, &installer)?, name)?;
-    let verb = if session.options.dry_run { "would remove" } else { "removed" };
-    let row =
-        serde_json::json!({"name": name, "action": "removed", "dryRun": session.options.dry_run});
-    output::result(session.options.output, &row, [name], || {
-        output::lines([format!("{verb} {name} from the project")])
-    })
+    output::print(session.options.output, &Undeclared::new(name, session.options.dry_run))
 }
 
 pub(super) fn upgrade(
@@ -239,7 +180,7 @@ fn not_the_users(
     let Some(name) = name.filter(|_| error.code() == Some(code::NOT_FOUND)) else {
         return error.into();
     };
-    let project = session.target.plugins.project(installer, &session.target.request).ok().flatten();
+    let project = setup::project(session.target, installer).ok().flatten();
     if session.target.builtin_clashes(&[name.into()]).is_ok_and(|taken| !taken.is_empty()) {
         Failure::new(
             Exit::Builtin,
@@ -257,4 +198,18 @@ fn not_the_users(
 pub(super) fn sync(session: &Session<'_>, installer: &Installer, locked: bool) -> Outcome {
     let policy = if locked { LockPolicy::Locked } else { LockPolicy::Fill };
     show_all(session, &installer.sync(&existing_project(session, installer)?, &policy)?)
+}
+
+/// Installs what the current project declares, if that is not done yet.
+pub(crate) fn fetch_declared(program: &Program) -> plugin_core::Result<()> {
+    let root = program.builder.as_ref().and_then(|builder| builder.host_settings().project_root());
+    if root.is_none() && program.install.project.is_none() {
+        return Ok(());
+    }
+    let target = Target::plain(program);
+    let installer = setup::installer(&target, &Options::default())?;
+    if let Some(project) = setup::own_project(&target, &installer)? {
+        installer.ensure(&project)?.iter().for_each(|change| console::note(line(change, false)));
+    }
+    Ok(())
 }

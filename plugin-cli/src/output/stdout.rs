@@ -1,11 +1,11 @@
-//! Everything that goes to stdout. Text from plugins and users is escaped here.
+//! Writes to stdout, in the format that the user asked for. Text from plugins and users is escaped here.
 
+use std::collections::HashSet;
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
 use plugin_core::Printable;
 use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
 
 use crate::args::Format;
 use crate::failure::{Exit, Failure, Outcome};
@@ -32,49 +32,28 @@ pub(crate) fn item(format: Format, value: &serde_json::Value) -> Outcome<bool> {
     write(format!("{dash}{}\n", escape_json(value.to_string())).as_bytes())
 }
 
-pub(crate) fn lines(lines: impl IntoIterator<Item = impl Display>) -> Outcome {
+fn lines(lines: impl IntoIterator<Item = impl Display>) -> Outcome {
     let mut text = String::new();
     lines.into_iter().for_each(|line| _ = writeln!(text, "{}", Printable(line)));
     raw(text.as_bytes())
 }
 
-/// Lines with their cells aligned. An empty cell is a `-`, so that every line has the same fields.
-pub(crate) fn columns(rows: &[Vec<String>]) -> Vec<String> {
-    let cell =
-        |text: &String| if text.is_empty() { "-".into() } else { Printable(text).to_string() };
-    let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(cell).collect()).collect();
-    let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
-    for (at, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
-        widths[at] = cell.width().max(widths[at]);
-    }
-    let line = |row: &Vec<String>| {
-        let padded = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width() + 2)));
-        padded.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
+/// A command's result. It serialises as that command's JSON.
+pub(crate) trait Report: Serialize {
+    /// What `-o name` prints.
+    fn names(&self) -> Vec<&str>;
+
+    /// What people read.
+    fn lines(&self) -> Vec<String>;
 }
 
-pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Outcome {
-    let header = header.iter().map(ToString::to_string).collect();
-    lines(columns(&[header].into_iter().chain(rows).collect::<Vec<_>>()))
-}
-
-/// Prints `value` as JSON or YAML, `names` for `-o name`, and leaves the rest to `human`.
-pub(crate) fn result<'a>(
-    format: Format,
-    value: &impl Serialize,
-    names: impl IntoIterator<Item = &'a str>,
-    human: impl FnOnce() -> Outcome,
-) -> Outcome {
+pub(crate) fn print(format: Format, report: &impl Report) -> Outcome {
     match format {
-        Format::Table => human(),
-        Format::Json | Format::Yaml => data(format, value),
+        Format::Table => lines(report.lines()),
+        Format::Json | Format::Yaml => data(format, report),
         Format::Name => {
-            let mut seen = std::collections::HashSet::new();
-            lines(names.into_iter().filter(|name| seen.insert(*name)))
+            let mut seen = HashSet::new();
+            lines(report.names().into_iter().filter(|name| seen.insert(*name)))
         }
     }
 }

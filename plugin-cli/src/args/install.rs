@@ -1,0 +1,104 @@
+//! The commands and flags of the `install` feature.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use plugin_install::Platform;
+
+#[derive(Debug, Args)]
+pub(crate) struct AddOptions {
+    /// The checksum of the file or URL
+    #[arg(long, value_name = "HEX")]
+    pub(crate) sha256: Option<String>,
+    /// Pick the build for this platform
+    #[arg(long, value_name = "OS/ARCH")]
+    pub(crate) platform: Option<Platform>,
+    /// Declare it in plugins.toml, and install it for this project alone
+    #[arg(long)]
+    pub(crate) project: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum InstallAction {
+    /// Move plugins to their newest versions
+    Upgrade {
+        /// Only this one
+        name: Option<String>,
+        /// Upgrade this project's lock, within what plugins.toml allows
+        #[arg(long)]
+        project: bool,
+    },
+    /// Go back to a plugin's previous version
+    Rollback {
+        /// The plugin's name
+        name: String,
+    },
+    /// Find plugins in the indexes
+    Search {
+        /// Words of a name or description
+        words: Vec<String>,
+    },
+    /// Manage the indexes that plugins come from
+    #[command(subcommand)]
+    Index(IndexAction),
+    /// Install what plugins.toml and plugins.lock declare, for this project
+    Sync {
+        /// Fail if the lock would change
+        #[arg(long)]
+        locked: bool,
+        /// Use no network
+        #[arg(long)]
+        offline: bool,
+        /// Pick the builds for this platform
+        #[arg(long, value_name = "OS/ARCH")]
+        platform: Option<Platform>,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum IndexAction {
+    /// Trust an index in krew's format
+    Add {
+        /// Its name, which has no dot
+        name: String,
+        /// A git URL or a folder
+        source: String,
+    },
+    /// List the indexes
+    List,
+    /// Forget an index
+    Remove {
+        /// Its name
+        name: String,
+    },
+    /// Fetch git indexes again
+    Update {
+        /// Only this one
+        name: Option<String>,
+    },
+    /// Pack a built plugin, and list it in an index's folder
+    Publish(Publish),
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Publish {
+    /// The index's folder; it is made if need be
+    pub(crate) folder: PathBuf,
+    /// A library, an executable, a script or a command, or a folder that holds one
+    pub(crate) file: PathBuf,
+    /// Pack this file or folder too, such as a licence; repeatable
+    #[arg(long, value_name = "FILE")]
+    pub(crate) include: Vec<PathBuf>,
+    /// The package's name and version, in place of the plugin's own
+    #[arg(long, value_name = "NAME[@VERSION]")]
+    pub(crate) package: Option<String>,
+    /// The line that `search` shows, in place of the plugin's description
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) summary: Option<String>,
+    /// Where the archive will be uploaded; otherwise it is fetched with the index
+    #[arg(long, value_name = "URL")]
+    pub(crate) base_url: Option<String>,
+    /// The platform that it was built for, if not this one
+    #[arg(long, value_name = "OS/ARCH")]
+    pub(crate) platform: Option<Platform>,
+}

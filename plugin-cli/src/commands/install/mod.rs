@@ -1,0 +1,34 @@
+//! The commands of the `install` feature.
+
+mod catalog;
+mod changes;
+mod health;
+mod publish;
+
+use plugin_install::Installer;
+
+pub(super) use self::catalog::describe;
+pub(crate) use self::changes::fetch_declared;
+pub(super) use self::changes::{add, undeclare};
+pub(super) use self::health::problems;
+use crate::args::install::InstallAction;
+use crate::failure::Outcome;
+use crate::session::Session;
+
+pub(super) fn run(session: &Session<'_>, action: InstallAction) -> Outcome {
+    let installer = session.installer()?;
+    match action {
+        InstallAction::Upgrade { name, project } => {
+            changes::upgrade(session, &installer, name, project)
+        }
+        InstallAction::Rollback { name } => changes::rollback(session, &installer, &name),
+        InstallAction::Search { words } => catalog::search(session, &installer, &words.join(" ")),
+        InstallAction::Index(action) => catalog::index(session, &installer, action),
+        InstallAction::Sync { locked, offline, platform } => {
+            let installer = platform
+                .into_iter()
+                .fold(installer.with_offline(offline), Installer::with_platform);
+            changes::sync(session, &installer, locked)
+        }
+    }
+}
