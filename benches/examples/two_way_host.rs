@@ -2,20 +2,13 @@
 
 use std::time::Duration;
 
-use benches::TwoWay;
+use benches::{TwoWay, status};
 use futures_util::stream::{FuturesUnordered, TryStreamExt};
 use plugin_core::{Result, block_on};
 use plugin_registry::Registry;
 
 const ITEMS: usize = 10_000_000;
 const CALLS: usize = 10_000;
-
-/// A number from `/proc/PID/status`.
-fn status(pid: u32, field: &str) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let value = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-    value.trim_end_matches("kB").trim().parse().unwrap()
-}
 
 fn main() -> Result<()> {
     let (host, file) = (std::process::id(), std::env::args().nth(1).unwrap());

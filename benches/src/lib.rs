@@ -111,3 +111,10 @@ impl TwoWay for Caller {
         Ok(std::process::id())
     }
 }
+
+/// A number from `/proc/PID/status`.
+pub fn status(pid: u32, field: &str) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let value = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    value.trim_end_matches("kB").trim().parse().unwrap()
+}

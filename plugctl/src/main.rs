@@ -23,7 +23,8 @@ fn main() -> ExitCode {
     match Selection::read(&args).open() {
         Ok(plugins) => plugins.main(command, args),
         Err(error) => {
-            eprintln!("error: {:#}", Printable(format_args!("{error:#}")));
+            // Later lines are indented, so that none can pass for a message of its own.
+            eprintln!("error: {:#}", Printable(format!("{error:#}").replace('\n', "\n  ")));
             ExitCode::from(match error.code() {
                 Some(code::INVALID | code::LIMIT) => 2,
                 Some(code::NOT_FOUND) => 4,

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use plugin_cli::Plugins;
-use plugin_core::{Error, Metadata, Result, code};
+use plugin_core::{Error, Metadata, Printable, Result, code};
 use plugin_host::Host;
 use plugin_registry::{Builder, Home, Origin, Registry};
 
@@ -60,7 +60,9 @@ impl Selection {
     }
 
     pub(crate) fn open(&self) -> Result<Plugins> {
-        let own = Registry::builder("plugctl").host_version(env!("CARGO_PKG_VERSION"));
+        let own = Registry::builder("plugctl")
+            .host_version(env!("CARGO_PKG_VERSION"))
+            .interface::<dyn Host>();
         let Some(name) = self.host.as_deref().filter(|name| *name != "plugctl") else {
             return Ok(Plugins::new(own.standard_dirs()));
         };
@@ -113,9 +115,11 @@ impl Selection {
             known.join(", "),
         );
         if let Some(close) = plugin_resolve::suggest(name, known).first() {
-            message += &format!("\nhelp: did you mean `{close}`?");
+            message += &format!("\ndid you mean `{close}`?");
         }
-        hosts.problems().iter().for_each(|problem| message += &format!("\nnote: {problem:#}"));
+        hosts.problems().iter().for_each(|problem| {
+            message += &format!("\n{}", Printable(format_args!("{problem:#}")))
+        });
         Err(Error::coded(code::NOT_FOUND, message))
     }
 }

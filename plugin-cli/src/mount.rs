@@ -6,14 +6,17 @@
 use std::ffi::OsString;
 use std::process::{self, ExitCode};
 
+use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command, Parser};
 
-use crate::args;
-use crate::merged::NAME;
+use crate::merged::{self, NAME};
 use crate::plugins::Plugins;
 use crate::program::Program;
 use crate::run::{self, finish, is_help};
+use crate::{args, console};
 
+/// The id of the argument of [`PluginArgs`].
+const WORDS: &str = "plugin_words";
 const ABOUT: &str = "Manage plugins";
 
 /// The words after `plugin`, for a host that declares the subcommand itself and passes them to
@@ -43,9 +46,7 @@ impl Plugins {
     ) -> ArgMatches {
         let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
         let program = within(&self.program, &command);
-        // A stray word is a command plugin, unless the host has a use for it.
-        let runs_commands = command.get_positionals().next().is_none()
-            && !command.is_allow_external_subcommands_set();
+        let runs_commands = runs_commands(&command);
         let negates = !command.has_subcommands() || command.is_subcommand_negates_reqs_set();
         let has_own = command.find_subcommand(NAME).is_some();
         let mounted = |stub: Command| {
@@ -58,13 +59,13 @@ impl Plugins {
         let stub = PluginArgs::augment_args(Command::new(NAME));
 
         let matches = mounted(stub.clone()).try_get_matches_from(&args).unwrap_or_else(|error| {
-            if !is_help(&error) && error.kind() != clap::error::ErrorKind::InvalidSubcommand {
-                error.exit();
+            let mut shown = error;
+            if is_help(&shown) || shown.kind() == ErrorKind::InvalidSubcommand {
+                let full = merge(&program, &command).subcommand_negates_reqs(negates);
+                shown = full.try_get_matches_from(&args).err().unwrap_or(shown);
             }
-            let help = args::augment(subcommand(&program), &[]).render_help();
-            let full = mounted(stub.clone().override_help(help));
-            let full = if runs_commands { run::with_installed(&program, full) } else { full };
-            full.try_get_matches_from(&args).err().unwrap_or(error).exit()
+            console::clap(&shown);
+            process::exit(shown.exit_code())
         });
         let words = |inner: &ArgMatches, id| {
             inner.get_raw(id).into_iter().flatten().map(Into::into).collect::<Vec<_>>()
@@ -77,9 +78,7 @@ impl Plugins {
             }
         }
         let status = match matches.subcommand() {
-            Some((NAME, inner)) if !has_own => {
-                run_words(&program, command, words(inner, "plugin_words"))
-            }
+            Some((NAME, inner)) if !has_own => run_words(&program, command, words(inner, WORDS)),
             Some((name, inner)) if runs_commands && command.find_subcommand(name).is_none() => {
                 let words = [vec![name.into()], words(inner, "")].concat();
                 finish(run::command_plugin(&program, &words, &mounted(stub)))
@@ -87,6 +86,21 @@ impl Plugins {
             _ => return matches,
         };
         process::exit(status.into())
+    }
+
+    /// The host's command line with the plugin commands in it, for completions and man pages of the host's own.
+    /// It has the command plugins that are installed now, unless the builder is
+    /// [`without_dirs`](plugin_registry::Builder::without_dirs). To parse arguments, use [`parse`](Self::parse).
+    ///
+    /// ```
+    /// use plugin_cli::{Plugins, clap::Command};
+    ///
+    /// let plugins = Plugins::new(plugin_registry::Registry::builder("myapp"));
+    /// let whole = plugins.command(Command::new("myapp").subcommand(Command::new("greet")));
+    /// assert!(whole.find_subcommand("plugin").unwrap().find_subcommand("describe").is_some());
+    /// ```
+    pub fn command(&self, host: Command) -> Command {
+        merge(&within(&self.program, &host), &host)
     }
 
     /// Runs `myapp plugin …`. `command` is the host's whole command line, for completions and for the
@@ -101,6 +115,21 @@ fn within(program: &Program, command: &Command) -> Program {
     let own =
         command.get_subcommands().flat_map(|own| own.get_all_aliases().chain([own.get_name()]));
     Program { reserved: own.chain([NAME, "help"]).map(Into::into).collect(), ..program.clone() }
+}
+
+/// A stray word is a command plugin, unless the host has a use for it.
+fn runs_commands(host: &Command) -> bool {
+    host.get_positionals().next().is_none() && !host.is_allow_external_subcommands_set()
+}
+
+fn merge(program: &Program, host: &Command) -> Command {
+    // A host may have a `plugin` subcommand that has nothing to do with ours.
+    let is_ours = |own: &Command| own.get_arguments().any(|arg| arg.get_id() == WORDS);
+    let whole = match host.find_subcommand(NAME).is_none_or(is_ours) {
+        true => merged::whole(host.clone(), args::augment(subcommand(program), program)),
+        false => host.clone(),
+    };
+    if runs_commands(host) { run::with_installed(program, whole) } else { whole }
 }
 
 fn subcommand(program: &Program) -> Command {

@@ -19,7 +19,7 @@ pub(crate) fn status(
     root: Option<Command>,
     args: Vec<OsString>,
 ) -> u8 {
-    let command = args::augment(command, &program.about.flags);
+    let command = args::augment(command, program);
     let parsed = command.clone().try_get_matches_from(&args).or_else(|error| match root {
         None if is_help(&error) => {
             with_installed(program, command.clone()).try_get_matches_from(&args)
@@ -56,7 +56,7 @@ pub(crate) fn command_plugin(program: &Program, words: &[OsString], own: &Comman
 /// Lists the installed commands among the subcommands.
 pub(crate) fn with_installed(program: &Program, command: Command) -> Command {
     match Session::new(&Target::plain(program), Options::default()) {
-        Ok(session) => merged::with_installed(command, &session),
+        Ok(session) => merged::with_installed(command, &session, merged::Purpose::Help),
         Err(_) => command,
     }
 }

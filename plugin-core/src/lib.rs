@@ -148,7 +148,7 @@ pub mod __private {
     pub use crate::export::process::serve;
     pub use crate::export::record::{Export, erase};
     pub use crate::interface::Portable;
-    pub use crate::method::unknown_method;
+    pub use crate::method::{Omissible, Required, unknown_method};
     pub use crate::name::{assert_kind, assert_name};
     pub use crate::plugin::{configured, defaulted};
     pub use crate::remote::Remote;

@@ -1,5 +1,5 @@
 use plugin_core_wire::abi::ABI;
-use plugin_core_wire::setup::PROTOCOL;
+use plugin_core_wire::setup::{PROTOCOL, with_key};
 use plugin_core_wire::{NESTING, too_deep};
 use serde::Deserialize;
 use serde_json::Value;
@@ -24,6 +24,7 @@ pub struct Manifest {
     encoding: Encoding,
     aborts: bool,
     binds: bool,
+    serial: Option<bool>,
     features: Vec<String>,
     claims_builtin: bool,
     plugins: Vec<Spec>,
@@ -100,7 +101,7 @@ impl Manifest {
         if entries.is_empty() {
             return Err(invalid("`plugins` lists no plugin"));
         }
-        let plugins = entries.iter().map(Spec::deserialize).collect::<Result<_, _>>();
+        let plugins = entries.iter().map(read_plugin).collect::<Result<_>>()?;
         let packs = delivery == Delivery::Library
             && list(document, "encodings")?.iter().any(|encoding| encoding == "msgpack");
         Ok(Self {
@@ -108,13 +109,14 @@ impl Manifest {
             encoding: if packs { Encoding::MessagePack } else { Encoding::Json },
             aborts: document.get("panic").is_some_and(|strategy| strategy == "abort"),
             binds: document.get("binds").is_some_and(|binds| binds == true),
-            // Release 0.1 knew no such field, so one of another shape is passed over.
+            // Release 0.1 knew neither of these two fields, so one of another shape is passed over.
+            serial: document.get("serial").and_then(Value::as_bool),
             features: document
                 .get("features")
                 .and_then(|it| Vec::deserialize(it).ok())
                 .unwrap_or_default(),
             claims_builtin: entries.iter().chain([document]).any(claims_builtin),
-            plugins: plugins.map_err(invalid)?,
+            plugins,
         })
     }
 
@@ -143,6 +145,11 @@ impl Manifest {
         self.binds
     }
 
+    /// Whether the process answers one call at a time, if it says.
+    pub fn is_serial(&self) -> Option<bool> {
+        self.serial
+    }
+
     /// Whether its `features` list this one, such as `handles`.
     pub fn has_feature(&self, name: &str) -> bool {
         self.features.iter().any(|feature| feature == name)
@@ -152,6 +159,16 @@ impl Manifest {
     pub fn plugins(&self) -> &[Spec] {
         &self.plugins
     }
+}
+
+/// Keeping track of keys takes time, so only an entry that is at fault is read that way.
+fn read_plugin(entry: &Value) -> Result<Spec> {
+    Spec::deserialize(entry).or_else(|_| serde_path_to_error::deserialize(entry)).map_err(|error| {
+        match entry["name"].as_str() {
+            Some(name) => invalid(format_args!("{}, in the plugin `{name}`", with_key(&error))),
+            None => invalid(with_key(&error)),
+        }
+    })
 }
 
 fn check_version(document: &Value, field: &str, what: &str, ours: u64) -> Result<()> {

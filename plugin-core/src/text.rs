@@ -28,7 +28,9 @@ impl<T: fmt::Display> fmt::Display for Printable<T> {
             match c {
                 '\r' if multiline && chars.peek() == Some(&'\n') => {}
                 '\n' | '\t' if multiline => f.write_char(c)?,
-                _ if is_unprintable(c) => write!(f, "{}", c.escape_default())?,
+                _ if is_unprintable(c) || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}') => {
+                    write!(f, "{}", c.escape_default())?
+                }
                 _ => f.write_char(c)?,
             }
         }

@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Error, Kind, Metadata, PluginInfo, Result, Version, code};
+use plugin_registry::InterfaceSpec;
 use plugin_resolve::Key;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,9 @@ use crate::store::{Link, Locked, Receipt, slot};
 pub(crate) struct Profile {
     builtins: Vec<PluginInfo>,
     interfaces: Vec<(String, Version)>,
+    /// The interfaces that the host has declared in full.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    declared: Vec<InterfaceSpec>,
 }
 
 /// Whether both would answer to one name. An empty kind is one that is not known yet.
@@ -32,7 +36,10 @@ impl Installer {
     fn profile(&self) -> &Profile {
         self.profile.get_or_init(|| {
             let registry = self.builder.clone().without_dirs().build();
-            let mut own = Profile { builtins: Vec::new(), interfaces: self.interfaces.clone() };
+            let declared = self.settings.interfaces().to_vec();
+            let versions = declared.iter().map(|it| (it.kind().into(), it.version().clone()));
+            let interfaces = self.interfaces.iter().cloned().chain(versions).collect();
+            let mut own = Profile { builtins: Vec::new(), interfaces, declared };
             for entry in registry.entries().iter().filter(|entry| entry.is_builtin()) {
                 own.builtins.push(PluginInfo::new(entry.name(), entry.kind()));
                 own.interfaces.extend(
@@ -47,6 +54,12 @@ impl Installer {
         })
     }
 
+    /// The interfaces that the host has declared. A program that manages another's plugins gets those that the
+    /// other had when it last installed something.
+    pub fn interfaces(&self) -> &[InterfaceSpec] {
+        &self.profile().declared
+    }
+
     pub(crate) fn record_profile(&self, locked: &Locked<'_>) -> Result<()> {
         let recorded: Option<Profile> = files::read_json(&self.profile_file()).unwrap_or_default();
         if recorded.unwrap_or_default() == *self.profile() {
@@ -56,7 +69,8 @@ impl Installer {
         }
     }
 
-    /// A package is of use if the host can load any of its interfaces, or knows nothing of one.
+    /// For each kind that the host knows, a package must have a major version that the host loads. By force, one
+    /// usable kind is enough.
     pub(crate) fn check_interfaces(
         &self,
         name: &str,
@@ -73,16 +87,22 @@ impl Installer {
         let fits = |(kind, theirs): &(String, Version)| {
             ours(kind).is_empty() || ours(kind).iter().any(|own| own.major == theirs.major)
         };
-        match interfaces.first() {
-            Some((kind, theirs)) if !interfaces.iter().any(fits) => Err(Error::coded(
-                code::INCOMPATIBLE,
-                format!(
-                    "`{name}` is made for {kind} {theirs}, and this host has {kind} {}; ask for another version, or upgrade the host",
-                    ours(kind)[0]
-                ),
-            )),
-            _ => Ok(()),
-        }
+        let is_usable = |kind: &str| interfaces.iter().any(|it| it.0 == kind && fits(it));
+        let Some((kind, theirs)) = interfaces.iter().find(|(kind, _)| !is_usable(kind)) else {
+            return Ok(());
+        };
+        let way_out = match interfaces.iter().any(fits) {
+            true if self.force => return Ok(()),
+            true => {
+                "ask for another version, upgrade the host, or install it for its other kinds with --force"
+            }
+            false => "ask for another version, or upgrade the host",
+        };
+        let message = format!(
+            "`{name}` is made for {kind} {theirs}, and this host has {kind} {}; {way_out}",
+            ours(kind)[0]
+        );
+        Err(Error::coded(code::INCOMPATIBLE, message))
     }
 
     /// The checks that depend on the host alone.

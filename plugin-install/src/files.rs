@@ -20,7 +20,7 @@ pub(crate) trait At<T> {
 
 impl<T, E: Into<Error>> At<T> for Result<T, E> {
     fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|error| error.into().at(path.display()))
+        self.map_err(|error| error.into().at(plugin_core::Printable(path.display())))
     }
 }
 

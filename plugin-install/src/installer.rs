@@ -71,7 +71,7 @@ impl Installer {
     }
 
     /// Says that the host loads the interface `T`, so that no plugin for another major is installed. The
-    /// interfaces of its built-ins are known already.
+    /// interfaces of its built-ins are known already, and so are those given to `Builder::interface`.
     #[must_use]
     pub fn with_interface<T: Interface + ?Sized>(mut self) -> Self {
         self.interfaces.extend(T::VERSION.parse().ok().map(|version| (T::KIND.into(), version)));
@@ -199,9 +199,7 @@ impl Installer {
         fitting.sort_by_key(|release| std::cmp::Reverse(precedence_for(key, &release.version)));
         let check = |release: &&Release| {
             let build = release.build_for(&self.platform)?;
-            let interfaces =
-                release.annotations.kind.clone().zip(release.annotations.interface.clone());
-            self.check_interfaces(&release.name, interfaces.as_slice())?;
+            self.check_interfaces(&release.name, &release.interfaces())?;
             self.check_reachable(release, build)
         };
         match (fitting.iter().find(|release| check(release).is_ok()), fitting.first()) {

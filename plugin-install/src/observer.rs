@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use plugin_core::Printable;
+use plugin_registry_input::Message;
 
 /// The user, as an [`Installer`](crate::Installer) sees them. Every method has a default.
 pub trait Observer: Send + Sync + 'static {
@@ -12,7 +12,7 @@ pub trait Observer: Send + Sync + 'static {
 
     /// Something that the user should know. By default it goes to stderr.
     fn warn(&self, message: &str) {
-        let _ = writeln!(std::io::stderr(), "warning: {:#}", Printable(message));
+        let _ = writeln!(std::io::stderr(), "warning: {}", Message(message));
     }
 
     /// Asks leave to install code that the user has not asked for. By default the answer is no.

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Delivery, Kind, Metadata, PluginInfo, Problem, Result, Version};
-use plugin_registry::Entry;
+use plugin_registry::{Builder, Entry};
 use plugin_registry_input::without_secrets;
 
 use crate::catalog::Annotations;
@@ -64,7 +64,7 @@ impl Installer {
 
     /// The receipt of a release, as far as its manifest tells.
     pub(crate) fn draft(&self, release: &Release, build: &Build) -> Receipt {
-        let Annotations { delivery, plugins, kind, interface } = &release.annotations;
+        let Annotations { delivery, plugins, kind, .. } = &release.annotations;
         let is_library = [".so", ".dylib", ".dll"].iter().any(|end| build.bin.ends_with(end));
         let guess = match () {
             () if is_library => Delivery::Library,
@@ -91,7 +91,7 @@ impl Installer {
                     .map(|name| PluginInfo::new(name, kind.clone().unwrap_or_default()))
                     .collect(),
             },
-            interfaces: kind.clone().zip(interface.clone()).into_iter().collect(),
+            interfaces: release.interfaces(),
             caveats: release.caveats.clone(),
         }
     }
@@ -146,6 +146,7 @@ impl Installer {
             .filter_map(|entry| Some((entry.kind().to_owned(), entry.spec().interface()?.clone())));
         let interfaces: Vec<_> = interfaces.collect();
         check_claims(said, delivery, &entries)?;
+        self.warn_of_misfits(&path, &draft.name);
         let own = entries.iter().find_map(|entry| entry.spec().version()).cloned();
         if let Some((listed, own)) =
             draft.version.as_ref().zip(own.as_ref()).filter(|(listed, own)| listed != own)
@@ -169,6 +170,40 @@ impl Installer {
             interfaces,
             ..draft
         })
+    }
+
+    /// A plugin that lacks a method, or has a mistyped kind, is installed with a warning. Its major version is
+    /// checked later.
+    fn warn_of_misfits(&self, file: &Path, package: &str) {
+        let interfaces = self.interfaces();
+        if interfaces.is_empty() {
+            return;
+        }
+        let builder = plugin_registry::Registry::builder(self.settings.host())
+            .without_builtins()
+            .limits(self.settings.limits());
+        let registry =
+            interfaces.iter().cloned().fold(builder, Builder::interface_spec).file(file).build();
+        let has_other_major = |entry: &&Entry| {
+            let mut ours = interfaces.iter().filter(|it| it.kind() == entry.kind()).peekable();
+            ours.peek().is_some()
+                && entry
+                    .spec()
+                    .interface()
+                    .is_some_and(|theirs| ours.all(|it| it.version().major != theirs.major))
+        };
+        for problem in registry
+            .entries()
+            .iter()
+            .filter(|it| !has_other_major(it))
+            .flat_map(|it| registry.misfits(it))
+        {
+            self.observer.warn(&format!(
+                "in the package `{package}`, {}; {}",
+                problem.cause(),
+                problem.remedy()
+            ));
+        }
     }
 
     /// Where a package's link goes: in `project`'s folder of links, or else in the user's.

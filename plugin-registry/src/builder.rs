@@ -15,6 +15,7 @@ use crate::discover::{Place, Scanner};
 use crate::entry::Entry;
 use crate::home::Home;
 use crate::host_settings::HostSettings;
+use crate::interface::InterfaceSpec;
 use crate::limits::Limits;
 use crate::origin::Origin;
 use crate::registry::Registry;
@@ -228,6 +229,27 @@ impl Builder {
         self
     }
 
+    /// Declares that the host loads the interface `T`. A plugin that does not fit it is then among the registry's
+    /// [`problems`](Registry::problems), and one for another major version is not installed.
+    pub fn interface<T: Interface + ?Sized>(self) -> Self {
+        self.interface_spec(InterfaceSpec::of::<T>())
+    }
+
+    /// As [`interface`](Self::interface), for a tool that does not have the trait.
+    pub fn interface_spec(mut self, interface: InterfaceSpec) -> Self {
+        if !self.settings.public.interfaces.contains(&interface) {
+            self.settings.public.interfaces.push(interface);
+        }
+        self
+    }
+
+    /// Runs up to this many processes, and at most 256, for a plugin that is `stateless` and answers one call at a
+    /// time. Another is started only when all are busy.
+    pub fn processes(mut self, most: usize) -> Self {
+        self.settings.processes = most.clamp(1, 256);
+        self
+    }
+
     /// Provides a service, which each plugin can get with [`Context::host`](plugin_core::Context::host).
     ///
     /// ```
@@ -274,7 +296,7 @@ impl Builder {
     }
 
     /// Keeps executables in the host's process group, so that they can prompt on the terminal. They then
-    /// get Ctrl-C too, and killing one no longer kills its children.
+    /// get Ctrl-C too, and their children no longer end with them.
     pub fn share_terminal(mut self) -> Self {
         self.settings.share_terminal = true;
         self
@@ -312,8 +334,17 @@ impl Builder {
 
     /// Sets the name of the file that marks a project, in place of `plugins.toml`.
     pub fn project_file(mut self, name: impl Into<String>) -> Self {
-        self.settings.public.project_file = name.into();
+        (self.settings.public.project_file, self.settings.public.project_table) =
+            (name.into(), None);
         self
+    }
+
+    /// Keeps a project's declarations in one table of the host's own TOML file, which then marks a project. The
+    /// rest of the file is left alone. A dot in `table` leads into another table, as in `tool.myapp.plugins`.
+    pub fn project_table(self, file: impl Into<String>, table: impl Into<String>) -> Self {
+        let mut builder = self.project_file(file);
+        builder.settings.public.project_table = Some(table.into());
+        builder
     }
 
     /// Sets the project's folder, in place of walking up from the current one.

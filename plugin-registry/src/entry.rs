@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde_json::value::to_raw_value;
 
 use crate::delivery::{Creation, Loader};
+use crate::interface::early_version;
 use crate::origin::Origin;
 use crate::settings::Settings;
 
@@ -117,6 +118,13 @@ impl Entry {
                 format!("the {} interface is `local`, so only a built-in can have it", T::KIND);
             return Err(self.locate(Error::coded(code::INCOMPATIBLE, message)));
         }
+        let versions =
+            self.spec.interface().filter(|it| it.major == 0).zip(Version::parse(T::VERSION).ok());
+        if let Some(doubt) =
+            versions.and_then(|(theirs, ours)| early_version(T::KIND, theirs, &ours))
+        {
+            self.log(Level::Warn, format_args!("it {doubt}"));
+        }
         let instance =
             Instance::from_object(self.open(config)?, (&self.spec, PluginInfo::of(self)));
         instance.map_err(|failure| self.locate(failure.into()))
@@ -154,11 +162,19 @@ impl Entry {
         }
     }
 
+    /// The same plugin, opened from a copy of its file. The file itself may then be written to.
+    pub(crate) fn with_private_copy(&self) -> Result<Self> {
+        let copy = self.loader.private_copy().map_err(|error| self.locate(error))?;
+        Ok(Self { loader: copy.unwrap_or_else(|| Arc::clone(&self.loader)), ..self.clone() })
+    }
+
+    pub(crate) fn log(&self, level: Level, message: impl fmt::Display) {
+        self.settings.context(self.name()).log(level, message);
+    }
+
     fn warn_if_deprecated(&self) {
         if let Some(reason) = self.spec.deprecated() {
-            self.settings
-                .context(self.name())
-                .log(Level::Warn, format_args!("it is deprecated: {reason}"));
+            self.log(Level::Warn, format_args!("it is deprecated: {reason}"));
         }
     }
 }

@@ -131,6 +131,16 @@ impl Limits {
         self.calls.message_bytes
     }
 
+    /// How long an executable may take to start.
+    pub fn start_timeout(&self) -> Duration {
+        self.start
+    }
+
+    /// How long an executable may take to cancel a call, to drop an instance, and to exit.
+    pub fn grace_period(&self) -> Duration {
+        self.grace
+    }
+
     /// How long a call may take.
     pub fn call_timeout(&self) -> Option<Duration> {
         self.call

@@ -5,8 +5,20 @@ use std::marker::PhantomData;
 
 use plugin_core::{Error, Instance, Interface, PluginInfo, Result};
 use plugin_resolve::Link;
+use serde::Serialize;
 
 use crate::entry::Entry;
+
+/// A closure that gives a plugin its configuration, for [`Registry::load_all_with`](crate::Registry::load_all_with).
+/// Every closure from an [`Entry`] to a serde value is one.
+pub trait Configurer: FnMut(&Entry) -> Self::Config {
+    /// What it returns.
+    type Config: Serialize;
+}
+
+impl<F: FnMut(&Entry) -> C, C: Serialize> Configurer for F {
+    type Config = C;
+}
 
 /// One plugin of a chain, from [`Registry::steps`](crate::Registry::steps).
 pub struct Step<'a, T: ?Sized> {

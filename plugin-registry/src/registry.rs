@@ -1,13 +1,17 @@
-use std::collections::HashMap;
+use std::collections::hash_map::Entry::Vacant;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use plugin_core::{Error, Instance, Interface, Level, Metadata, PluginInfo, Problem, Result, code};
+use plugin_core::{
+    Delivery, Error, Instance, Interface, Level, Metadata, PluginInfo, Problem, Result, code,
+};
 use plugin_resolve::{Candidate, Chain, Key, KeyIndex, Order};
 use serde::Serialize;
 
 use crate::entry::Entry;
-use crate::loaded::{Loaded, Step};
+use crate::interface;
+use crate::loaded::{Configurer, Loaded, Step};
 use crate::settings::Settings;
 use crate::source::Found;
 
@@ -21,7 +25,7 @@ struct Inner {
     index: KeyIndex<Entry>,
     settings: Arc<Settings>,
     found_problems: Vec<Problem>,
-    /// Those and the duplicates, which most programs never ask for.
+    /// Those, the duplicates and the plugins that do not fit, which most programs never ask for.
     problems: OnceLock<Vec<Problem>>,
 }
 
@@ -59,11 +63,45 @@ impl Registry {
         entries.into_iter().map(PluginInfo::of).collect()
     }
 
-    /// What is wrong with the files and folders that were read.
+    /// What is wrong with the files and folders that were read, and the [`misfits`](Self::misfits) of each plugin.
     pub fn problems(&self) -> &[Problem] {
         self.0.problems.get_or_init(|| {
-            self.0.found_problems.iter().cloned().chain(duplicates(self.entries())).collect()
+            let misfits = self.entries().iter().flat_map(|entry| self.misfits(entry));
+            self.0
+                .found_problems
+                .iter()
+                .cloned()
+                .chain(duplicates(self.entries()))
+                .chain(misfits)
+                .collect()
         })
+    }
+
+    /// The problems with files and folders alone.
+    pub(crate) fn file_problems(&self) -> &[Problem] {
+        &self.0.found_problems
+    }
+
+    /// How `entry`, one of this registry's, fails to fit the [interfaces](crate::Builder::interface) that the
+    /// host has declared. It goes by the manifest, and runs nothing.
+    pub fn misfits(&self, entry: &Entry) -> Vec<Problem> {
+        let interfaces = self.0.settings.public.interfaces();
+        if interfaces.is_empty()
+            || matches!(entry.delivery(), Delivery::Builtin | Delivery::Command)
+        {
+            return Vec::new();
+        }
+        let loads =
+            |entry: &Entry| interfaces.iter().any(|interface| interface.loads(entry.spec()));
+        // One file may hold the same plugin for several major versions.
+        let is_twin = |other: &&Entry| {
+            (other.kind(), other.path()) == (entry.kind(), entry.path()) && loads(other)
+        };
+        if !loads(entry) && self.0.index.fitting(&Key::any(entry.name())).iter().any(is_twin) {
+            return Vec::new();
+        }
+        let locate = |problem| entry.path().into_iter().fold(problem, Problem::with_path);
+        interface::check(interfaces, entry.spec()).into_iter().map(locate).collect()
     }
 
     /// The one plugin that `key` picks among all kinds, if there is one.
@@ -127,36 +165,60 @@ impl Registry {
     /// Loads every plugin of the interface, beside those that failed. `needs`, `before` and `after` set
     /// the order, and ties go by name.
     pub fn load_all<T: Interface + ?Sized>(&self) -> Loaded<T> {
+        self.load_all_with(|_| ())
+    }
+
+    /// As [`load_all`](Self::load_all), with the configuration that `config` gives each plugin. It is asked once for
+    /// each. `None` stands for no configuration.
+    ///
+    /// ```
+    /// # #[plugin_core::interface(kind = "Rule", version = "1.0.0")]
+    /// # pub trait Rule {}
+    /// # fn main() {
+    /// # let registry = plugin_registry::Registry::builder("myapp").build();
+    /// use plugin_registry::Metadata;
+    ///
+    /// let settings = serde_json::json!({"example.io/long-lines": {"max": 80}});
+    /// let rules = registry.load_all_with::<dyn Rule>(|entry| settings.get(entry.name()));
+    /// # }
+    /// ```
+    pub fn load_all_with<T: Interface + ?Sized>(&self, mut config: impl Configurer) -> Loaded<T> {
         let index = &self.0.index;
         let misfits = self.entries().iter().filter(|entry| {
             let fitting = || index.find(&Key::any(entry.name()), Entry::implements::<T>);
             entry.kind() == T::KIND && !entry.implements::<T>() && fitting().is_err()
         });
         let mut failed: Vec<_> = misfits.map(|entry| (entry, entry.mismatch::<T>())).collect();
-        let mut instances: Vec<(&Entry, Instance<T>)> = Vec::new();
+        let mut instances = HashMap::<*const Entry, Instance<T>>::new();
+        let has_needs = self.entries().iter().any(|entry| entry.spec().needs().next().is_some());
         // A failure may take away what a later plugin needs, so the order is then made again.
         let order = loop {
-            let is_sound = |entry: &Entry| failed.iter().all(|(bad, _)| bad.name() != entry.name());
-            let order = index.all(|entry| entry.implements::<T>() && is_sound(entry));
-            let failure = order.steps().iter().map(|step| step.plugin()).find_map(|entry| {
-                let is_new = instances.iter().all(|(loaded, _)| !std::ptr::eq(*loaded, entry));
-                let loaded = is_new
-                    .then(|| entry.instantiate(&()).map(|made| instances.push((entry, made))));
-                Some((entry, loaded?.err()?))
-            });
-            match failure {
-                Some(failure) => failed.push(failure),
-                None => break order,
+            let (known, broken): (_, HashSet<_>) =
+                (failed.len(), failed.iter().map(|(entry, _)| entry.name()).collect());
+            let order =
+                index.all(|entry| entry.implements::<T>() && !broken.contains(entry.name()));
+            for entry in order.steps().iter().map(|step| step.plugin()) {
+                if let Vacant(place) = instances.entry(entry) {
+                    match entry.instantiate(&config(entry)) {
+                        Ok(instance) => _ = place.insert(instance),
+                        Err(error) => failed.push((entry, error)),
+                    }
+                }
+                if has_needs && failed.len() > known {
+                    break;
+                }
+            }
+            if failed.len() == known {
+                break order;
             }
         };
         self.warn(&order);
         failed.extend(order.failed().iter().cloned());
-        let instance = |entry| instances.iter().find(|(loaded, _)| std::ptr::eq(*loaded, entry));
         Loaded {
             instances: order
                 .steps()
                 .iter()
-                .filter_map(|step| Some(instance(step.plugin())?.1.clone()))
+                .filter_map(|step| instances.remove(&std::ptr::from_ref(step.plugin())))
                 .collect(),
             failed: failed
                 .into_iter()

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::process::Command;
 use std::sync::Arc;
 
-use plugin_core::{Context, Level, Printable};
+use plugin_core::{Context, Level};
+use plugin_registry_input::Message;
 
 use crate::host_settings::HostSettings;
 use crate::limits::Limits;
@@ -23,6 +24,8 @@ pub(crate) struct Settings {
     pub(crate) any_platform: bool,
     pub(crate) refuse_writable: bool,
     pub(crate) share_terminal: bool,
+    /// The most processes for a plugin that answers one call at a time.
+    pub(crate) processes: usize,
     pub(crate) log: Option<Arc<Log>>,
     pub(crate) stderr: Option<Arc<Stderr>>,
     pub(crate) prepare: Vec<Arc<Prepare>>,
@@ -40,6 +43,7 @@ impl Settings {
             any_platform,
             refuse_writable,
             share_terminal,
+            processes: 1,
             log,
             stderr,
             prepare,
@@ -61,7 +65,7 @@ impl Settings {
             Some(log) => log(&name, level, message),
             // `eprintln!` would panic on a closed stderr.
             None if level <= Level::Warn => {
-                let _ = writeln!(std::io::stderr(), "{level}: {name}: {:#}", Printable(message));
+                let _ = writeln!(std::io::stderr(), "{level}: {name}: {}", Message(message));
             }
             None => {}
         })

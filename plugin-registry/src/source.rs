@@ -121,9 +121,10 @@ impl Found {
                 (Form::Library(file), _) => {
                     (file.manifest.plugins().to_vec(), delivery::library(file))
                 }
-                (Form::Executable(file), _) => {
-                    (file.manifest.plugins().to_vec(), delivery::process(file))
-                }
+                (Form::Executable(file), _) => (
+                    file.manifest.plugins().to_vec(),
+                    delivery::process(file, self.settings.processes),
+                ),
                 (Form::Command(name), None) => {
                     (vec![Spec::new(name, Kind::COMMAND)], Arc::new(delivery::Command))
                 }

@@ -22,4 +22,7 @@ pub use crate::socks::Socks;
 mod guides {
     #[doc = include_str!("../../docs/two-way.md")]
     struct TwoWay;
+
+    #[doc = include_str!("../../docs/hosts.md")]
+    struct Hosts;
 }

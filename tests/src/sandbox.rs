@@ -148,6 +148,11 @@ impl Sandbox {
         lines
     }
 
+    /// Runs the example linter with the words of `line`.
+    pub fn lintr(&self, line: &str) -> Ran {
+        self.command(binary("lintr")).args(line.split_whitespace()).run()
+    }
+
     /// Runs the example host with the words of `line`.
     pub fn myapp(&self, line: &str) -> Ran {
         self.command(binary("myapp")).args(line.split_whitespace()).run()

@@ -24,10 +24,14 @@ fn command(sandbox: &Sandbox, program: &str) -> Command {
 }
 
 /// hyperfine's median for each line, in each round.
-fn hyperfine<const N: usize>(sandbox: &Sandbox, runs: &str, lines: [String; N]) -> [Times; N] {
+pub fn hyperfine<const N: usize>(
+    sandbox: &Sandbox,
+    options: &str,
+    lines: [String; N],
+) -> [Times; N] {
     let rounds: [Value; ROUNDS] = std::array::from_fn(|_| {
-        let flags = ["--shell=none", "--warmup=1", "--export-json=times.json", "--runs", runs];
-        command(sandbox, "hyperfine").args(flags).args(&lines).run().ok();
+        let flags = ["--shell=none", "--warmup=1", "--export-json=times.json"];
+        command(sandbox, "hyperfine").args(flags).args(options.split(' ')).args(&lines).run().ok();
         serde_json::from_str(&sandbox.read("times.json")).unwrap()
     });
     std::array::from_fn(|at| {
@@ -52,7 +56,7 @@ pub fn run(report: &mut Report) {
         "kubectl".into(),
     ];
     let [ours, git, cargo, kubectl] =
-        hyperfine(&sandbox, "10", hosts.map(|host| format!("'{host}' p500")));
+        hyperfine(&sandbox, "--runs=10", hosts.map(|host| format!("'{host}' p500")));
     let work = "Running one of 1,000 commands";
     report.add(work, "git", [ours, git], Some(1.0));
     report.add(work, "cargo", [ours, cargo], None);
@@ -81,7 +85,7 @@ pub fn search(report: &mut Report) {
     report.add(
         "`search` over the krew index",
         "`krew search`",
-        hyperfine(&sandbox, "3", lines),
+        hyperfine(&sandbox, "--runs=3", lines),
         Some(1.0 / 3.0),
     );
 }

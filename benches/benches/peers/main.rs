@@ -10,6 +10,8 @@ mod listing;
 mod lookup;
 mod report;
 mod resolving;
+mod scale;
+mod staying_up;
 mod two_way;
 mod weight;
 
@@ -22,14 +24,16 @@ use crate::report::Report;
 
 type Section = fn(&mut Report);
 
-const SECTIONS: [(&str, Section); 10] = [
+const SECTIONS: [(&str, Section); 12] = [
     ("lookup", lookup::by_name),
     ("builtins", lookup::first_of_builtins),
     ("listing", listing::libraries),
     ("calls", calls::in_process),
     ("process", calls::across_processes),
     ("two-way", two_way::with_a_process),
+    ("staying-up", staying_up::run),
     ("commands", commands::run),
+    ("scale", scale::run),
     ("search", commands::search),
     ("resolving", resolving::scale),
     ("weight", weight::minimal),

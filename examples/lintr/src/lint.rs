@@ -23,6 +23,10 @@ impl Sources {
         }
         Ok(Arc::new(Self(found)))
     }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
 }
 
 impl Files for Sources {
@@ -44,7 +48,7 @@ pub async fn lint(rules: &[Instance<dyn Rule>], sources: &Arc<Sources>) -> bool 
             let checked = check(rule, path, Handle::new(sources.clone())).await;
             is_clean &= checked.unwrap_or_else(|error| {
                 let name = Instance::info(rule).name();
-                eprintln!("error: {}", Printable(format_args!("{path}: {error:#} [{name}]")));
+                report(&Error::new(format_args!("{path}: {error:#} [{name}]")));
                 false
             });
         }
@@ -60,4 +64,8 @@ async fn check(rule: &Instance<dyn Rule>, path: &str, files: Handle<dyn Files>) 
         is_clean = false;
     }
     Ok(is_clean)
+}
+
+pub fn report(error: &Error) {
+    eprintln!("error: {}", Printable(format_args!("{error:#}")));
 }

@@ -1,6 +1,8 @@
 //! A small linter whose rules are plugins. `lintr plugin …` manages them.
 
+mod config;
 mod lint;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,10 +10,12 @@ use std::process::ExitCode;
 use clap::Parser;
 use lintr_interface::Rule;
 use plugin_cli::Plugins;
-use plugin_core::{Error, Printable, Result};
+use plugin_core::{Error, Metadata, Result};
 use plugin_registry::{Builder, Registry};
 
-use crate::lint::{Sources, lint};
+use crate::config::Config;
+use crate::lint::{Sources, lint, report};
+use crate::watch::watch;
 
 plugin_registry::builtin!(lintr_rules::LongLines as Rule);
 
@@ -24,29 +28,44 @@ enum Cli {
         /// The files and folders to check
         #[arg(default_value = ".")]
         paths: Vec<PathBuf>,
+        /// Check again whenever a file or a rule changes
+        #[arg(long)]
+        watch: bool,
     },
 }
 
 #[tokio::main]
-async fn main() -> Result<ExitCode> {
-    let builder =
-        Registry::builder("lintr").host_version(env!("CARGO_PKG_VERSION")).standard_dirs();
-    let Cli::Check { paths } = Plugins::new(builder.clone()).fetch_on_demand().parse();
+async fn main() -> ExitCode {
+    let builder = Registry::builder("lintr")
+        .host_version(env!("CARGO_PKG_VERSION"))
+        .interface::<dyn Rule>()
+        .project_table(config::FILE, "plugins")
+        .standard_dirs();
+    let Cli::Check { paths, watch: keeps_watching } =
+        Plugins::new(builder.clone()).fetch_on_demand().parse();
+    let work = async move {
+        if keeps_watching { watch(builder, paths).await } else { check(builder, paths).await }
+    };
 
     // A built-in rule runs on the executor and may block it, so the work gets a task of its own.
-    tokio::select! {
+    let is_clean = tokio::select! {
         biased;
         _ = tokio::signal::ctrl_c() => std::process::exit(130),
-        is_clean = async { tokio::spawn(check(builder, paths)).await } => {
-            Ok(if is_clean.map_err(Error::wrap)?? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-        }
+        done = async { tokio::spawn(work).await } => done.unwrap_or_else(|panic| Err(Error::wrap(panic))),
+    };
+    if is_clean.inspect_err(report).unwrap_or(false) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
     }
 }
 
 async fn check(builder: Builder, paths: Vec<PathBuf>) -> Result<bool> {
-    let rules = builder.build().load_all::<dyn Rule>();
-    for (_, error) in rules.failed() {
-        eprintln!("error: {}", Printable(format_args!("{error:#}")));
-    }
+    let (registry, config) = (builder.build(), Config::read(&builder)?);
+    config.check_names(
+        &registry.entries().iter().filter(|entry| entry.kind() == "Rule").collect::<Vec<_>>(),
+    )?;
+    let rules = registry.load_all_with::<dyn Rule>(|rule| config.of(rule));
+    rules.failed().iter().for_each(|(_, error)| report(error));
     Ok(lint(rules.instances(), &Sources::find(&paths)?).await && rules.failed().is_empty())
 }

@@ -6,12 +6,15 @@ pub(crate) mod install;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::builder::StyledStr;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, Subcommand, ValueEnum, value_parser};
 use plugin_core::Printable;
 use plugin_host::{Flag, Request};
+use plugin_registry::{Builder, HostSettings};
 
 use crate::console;
+use crate::program::Program;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Format {
@@ -128,7 +131,7 @@ pub(crate) enum Action {
 }
 
 /// Adds the subcommands, their flags and the host's flags to `command`.
-pub(crate) fn augment(command: Command, flags: &[Flag]) -> Command {
+pub(crate) fn augment(command: Command, program: &Program) -> Command {
     let about = command.get_about().cloned();
     let dir = Arg::new("dir")
         .long("dir")
@@ -138,7 +141,10 @@ pub(crate) fn augment(command: Command, flags: &[Flag]) -> Command {
         .help("A plugin folder, in place of the standard ones and PATH; repeatable");
     let mut command = everywhere(Action::augment_subcommands(Options::augment_args(command)), &dir);
     command = about.into_iter().fold(command, Command::about);
-    for flag in flags {
+    if let Some(settings) = program.builder.as_ref().map(Builder::host_settings) {
+        command = command.mut_subcommands(|inner| naming_project_files(inner, &settings));
+    }
+    for flag in &program.about.flags {
         match host_flag(&command, flag) {
             Some(arg) => command = everywhere(command, &arg),
             None => console::warning(format_args!(
@@ -148,6 +154,20 @@ pub(crate) fn augment(command: Command, flags: &[Flag]) -> Command {
         }
     }
     command.subcommand_required(true).arg_required_else_help(true)
+}
+
+/// Puts the host's own names for a project's files into the help.
+fn naming_project_files(command: Command, settings: &HostSettings) -> Command {
+    let rename = |text: Option<&StyledStr>| {
+        let text =
+            text?.to_string().replace("plugins.lock", &settings.lock_file().to_string_lossy());
+        Some(StyledStr::from(text.replace("plugins.toml", settings.project_file())))
+    };
+    let about = rename(command.get_about());
+    about
+        .into_iter()
+        .fold(command, Command::about)
+        .mut_args(|arg| rename(arg.get_help()).into_iter().fold(arg, Arg::help))
 }
 
 /// Adds `arg` to each command that has no such flag of its own, so that a command's new flag can't take

@@ -32,7 +32,15 @@ impl<'a> Folders<'a> {
     }
 
     fn read(&self) -> &Registry {
-        self.registry.get_or_init(|| self.builder.build())
+        self.registry.get_or_init(|| {
+            // A program that manages another's plugins knows its interfaces only from what that has recorded.
+            #[cfg(feature = "install")]
+            if let Ok(installer) = plugin_install::Installer::new(self.builder) {
+                let recorded = installer.interfaces().iter().cloned();
+                return recorded.fold(self.builder.clone(), Builder::interface_spec).build();
+            }
+            self.builder.build()
+        })
     }
 
     /// Marks each command that one of the program's own shadows. `builtins` are those that its host lists.
@@ -178,6 +186,8 @@ fn describe(registry: &Registry, entry: &Entry) -> Listed {
     }
 
     let spec = entry.spec();
+    let misfits =
+        registry.misfits(entry).into_iter().map(|it| format!("{}; {}", it.cause(), it.remedy()));
     let members = plugin_resolve::Candidate::members(entry).unwrap_or_default();
     let mut listed = Listed::from(PluginInfo::of(entry))
         .with_detail("Description", spec.description())
@@ -190,6 +200,7 @@ fn describe(registry: &Registry, entry: &Entry) -> Listed {
         .with_detail("Before", join(spec.before(), ", "))
         .with_detail("After", join(spec.after(), ", "))
         .with_detail("Stateless", if spec.is_stateless() { "true" } else { "" })
+        .with_detail("Problems", join(misfits, "\n"))
         .with_detail("Deprecated", spec.deprecated().unwrap_or_default());
     listed.shadowed_by = registry.shadowed_by(entry).map(PluginInfo::of);
     listed

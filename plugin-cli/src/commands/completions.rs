@@ -21,7 +21,7 @@ pub(super) fn run(
     let mut script = Vec::new();
     clap_complete::generate(
         shell,
-        &mut merged::with_installed(command, session),
+        &mut merged::with_installed(command, session, merged::Purpose::Completions),
         name,
         &mut script,
     );

@@ -1,5 +1,8 @@
 //! `get`.
 
+use std::collections::HashSet;
+use std::path::Path;
+
 use plugin_core::{Metadata, Name, Problem};
 use plugin_host::{Listed, Listing};
 use plugin_resolve::{Key, suggest};
@@ -33,14 +36,13 @@ fn is_unreachable(plugin: &Listed) -> bool {
 /// The listing's problems, and a warning for each shadowed plugin that has none yet.
 pub(super) fn problems(listing: &Listing) -> Vec<Problem> {
     let mut problems = listing.problems.clone();
+    let about_shadows =
+        listing.problems.iter().filter(|problem| problem.cause().contains("shadowed"));
+    let reported: HashSet<_> = about_shadows.filter_map(Problem::path).collect();
     for plugin in &listing.plugins {
         let Some(winner) = &plugin.shadowed_by else { continue };
         let path = plugin.command().unwrap_or_default();
-        let is_told = |problem: &Problem| {
-            problem.cause().contains("shadowed")
-                && problem.path().is_some_and(|told| told == std::path::Path::new(path))
-        };
-        if listing.problems.iter().any(is_told) || plugin.is_builtin() || plugin.overridden {
+        if reported.contains(Path::new(path)) || plugin.is_builtin() || plugin.overridden {
             continue;
         }
         let cause = format!(

@@ -68,7 +68,7 @@ impl<'a> ReleaseDescription<'a> {
             caveats: release.caveats(),
             plugins: release.plugins(),
             platforms: release.platforms(),
-            kinds: release.kind().into_iter().collect(),
+            kinds: release.kinds(),
         }
     }
 }

@@ -59,11 +59,14 @@ pub(crate) fn print(format: Format, report: &impl Report) -> Outcome {
 }
 
 pub(crate) fn data(format: Format, value: &impl Serialize) -> Outcome {
+    let json =
+        || serde_json::to_string_pretty(value).map(escape_json).map_err(|error| error.to_string());
     let text = match format {
-        Format::Yaml => serde_saphyr::to_string(value).map_err(|error| error.to_string()),
-        _ => {
-            serde_json::to_string_pretty(value).map(escape_json).map_err(|error| error.to_string())
-        }
+        // The YAML writer leaves the characters that reorder a line as they are. JSON is YAML too, and escapes them.
+        Format::Yaml => serde_saphyr::to_string(value)
+            .map_err(|error| error.to_string())
+            .and_then(|yaml| if yaml.chars().all(is_plain) { Ok(yaml) } else { json() }),
+        _ => json(),
     };
     let text = text.map_err(|error| Failure::new(Exit::Failed, error))?;
     raw(format!("{}\n", text.trim_end_matches('\n')).as_bytes())
@@ -71,11 +74,15 @@ pub(crate) fn data(format: Format, value: &impl Serialize) -> Outcome {
 
 /// JSON escapes only the lowest control characters, and a terminal obeys others too.
 fn escape_json(json: String) -> String {
-    let is_plain = |c: char| c < '\x7f' || Printable(c).to_string().chars().count() == 1;
     if json.chars().all(is_plain) {
         return json;
     }
     json.chars()
         .map(|c| if is_plain(c) { c.into() } else { format!("\\u{:04x}", c as u32) })
         .collect()
+}
+
+/// Whether a terminal shows it as it is, or else JSON and YAML escape it themselves.
+fn is_plain(c: char) -> bool {
+    c < '\x7f' || Printable(c).to_string().chars().count() == 1
 }

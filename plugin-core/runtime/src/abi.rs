@@ -5,11 +5,13 @@
 use std::sync::{Arc, RwLock};
 
 use plugin_core_wire::abi::{RawRef, Reply, Slice};
+use plugin_core_wire::peer::{Side, no_refs};
 use plugin_core_wire::{Failure, Format, Result, code};
 
 use crate::link::{Answer, Boundary, Link, RawCall};
 use crate::object::{Ref, Request, Sink};
 use crate::scope::Scope;
+use crate::task::guard;
 use crate::token::Token;
 
 /// A `plugin_reply`, and behind it what its functions need. They get at each field through a raw pointer,
@@ -99,14 +101,72 @@ pub unsafe fn serve<B: Boundary>(
     reply: *mut Reply,
     run: impl FnOnce(Request<'_>, &mut Sink<'_>) -> Result<Vec<Ref>>,
 ) {
-    // SAFETY: the caller vouches for the bytes.
-    let (method, args) = unsafe { (method.get(), args.get()) };
-    let method = match method.is_ascii() {
-        // SAFETY: ASCII is UTF-8, and quicker to check.
-        true => Ok(unsafe { std::str::from_utf8_unchecked(method) }),
-        false => std::str::from_utf8(method),
+    // SAFETY: the caller vouches for the bytes. Every reply starts with its size, and the later fields are read only
+    // if that covers them.
+    let (method, args, is_plain) = unsafe {
+        let has_fields = (*reply).size >= Reply::TWO_WAY_SIZE;
+        let is_plain = has_fields
+            && (*reply).ref_count == 0
+            && (*reply).depth == 0
+            && (*reply).cancelled.is_none();
+        (method.get(), args.get(), is_plain && B::SIDE == Side::Plugin)
     };
-    let (Some(format), Ok(method)) = (Format::from_number(encoding), method) else {
+    let Some(format) = Format::from_number(encoding).filter(|_| is_plain && method.is_ascii())
+    else {
+        // SAFETY: the caller vouches for `reply`.
+        return unsafe { serve_any(link, (encoding, method, args), reply, run) };
+    };
+    // Most calls have no references and no scope to set. Going straight to them saves a tenth of a small call.
+    // SAFETY: ASCII is UTF-8, and quicker to check.
+    let method = unsafe { std::str::from_utf8_unchecked(method) };
+    // SAFETY: `reply` is valid during the call, and the other side copies the bytes.
+    let mut write = |bytes: &[u8]| unsafe { ((*reply).write)(reply, Slice::new(bytes)) };
+    let request = || Request { format, method, args, refs: Vec::new(), limits: &link.limits };
+    match guard(B::SIDE.name(), || run(request(), &mut Sink::Callback(&mut write))) {
+        Ok(refs) if refs.is_empty() => {}
+        // SAFETY: `reply` is valid, and has the field `attach`.
+        result => unsafe { finish(link, reply, (*reply).attach, result) },
+    }
+}
+
+/// Ends a call with its failure, or with the references in its result.
+///
+/// # Safety
+/// `reply` must be valid, and `attach` its own.
+#[inline(never)]
+unsafe fn finish<B: Boundary>(
+    link: &Arc<Link<B>>,
+    reply: *mut Reply,
+    attach: Option<unsafe extern "C" fn(*mut Reply, RawRef)>,
+    result: Result<Vec<Ref>>,
+) {
+    let attached = guard(B::SIDE.name(), || match (result?, attach) {
+        (refs, _) if refs.is_empty() => Ok(()),
+        (_, None) => Err(no_refs(B::SIDE.other())),
+        // SAFETY: the caller vouches for both.
+        (mut refs, Some(attach)) => link
+            .export(&mut refs)
+            .map(|raw| raw.into_iter().for_each(|raw| unsafe { attach(reply, raw) })),
+    });
+    if let Err(failure) = attached {
+        // SAFETY: the caller vouches for `reply`.
+        unsafe { fail(reply, &failure) };
+    }
+}
+
+/// As [`serve`], for any call.
+///
+/// # Safety
+/// `reply` must be as the ABI says, and valid until this returns.
+#[inline(never)]
+unsafe fn serve_any<B: Boundary>(
+    link: &Arc<Link<B>>,
+    (encoding, method, args): (u32, &[u8], &[u8]),
+    reply: *mut Reply,
+    run: impl FnOnce(Request<'_>, &mut Sink<'_>) -> Result<Vec<Ref>>,
+) {
+    let (Some(format), Ok(method)) = (Format::from_number(encoding), std::str::from_utf8(method))
+    else {
         let failure = Failure::coded(code::PROTOCOL, "unknown encoding, or a method not in UTF-8");
         // SAFETY: the caller vouches for `reply`.
         return unsafe { fail(reply, &failure) };
@@ -123,29 +183,16 @@ pub unsafe fn serve<B: Boundary>(
     };
     let asked = cancelled.map(|ask| Arc::new(Asked(RwLock::new(Some((reply.cast_const(), ask))))));
     let token = asked.clone().map(|asked| Token::polled(move || asked.is_cancelled()));
-    let run = |request: Request<'_>| {
-        // SAFETY: `reply` is valid during the call, and the other side copies the bytes.
-        let mut write = |bytes: &[u8]| unsafe { ((*reply).write)(reply, Slice::new(bytes)) };
-        match run(request, &mut Sink::Callback(&mut write))? {
-            refs if refs.is_empty() || attach.is_some() => Ok(refs),
-            _ => Err(plugin_core_wire::peer::no_refs(B::SIDE.other())),
-        }
-    };
-    // SAFETY: as for `write`.
-    let attach = |raw| attach.into_iter().for_each(|attach| unsafe { attach(reply, raw) });
-    let served = link.call_in(
-        RawCall { format, method, args, refs, scope: Scope { token, depth } },
-        run,
-        attach,
-    );
+    // SAFETY: `reply` is valid during the call, and the other side copies the bytes.
+    let mut write = |bytes: &[u8]| unsafe { ((*reply).write)(reply, Slice::new(bytes)) };
+    let call = RawCall { format, method, args, refs, scope: Scope { token, depth } };
+    let result = link.call_in(call, |request| run(request, &mut Sink::Callback(&mut write)));
     if let Some(asked) = asked {
         // The method may have kept the token.
         *asked.0.write().unwrap_or_else(std::sync::PoisonError::into_inner) = None;
     }
-    if let Err(failure) = served {
-        // SAFETY: the caller vouches for `reply`.
-        unsafe { fail(reply, &failure) };
-    }
+    // SAFETY: the caller vouches for `reply`, which `attach` was read from.
+    unsafe { finish(link, reply, attach, result) }
 }
 
 /// Fails a call that came through the ABI.

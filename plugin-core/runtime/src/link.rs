@@ -91,51 +91,53 @@ impl<B: Boundary> Link<B> {
             return Err(too_large("the request", self.limits.message_bytes as u64));
         }
         self.limits.check_depth(scope.depth)?;
-        let raw = if refs.is_empty() { Vec::new() } else { self.export(&mut refs)? };
+        let exported;
+        let raw = if refs.is_empty() {
+            &[]
+        } else {
+            exported = self.export(&mut refs)?;
+            &exported[..]
+        };
         let mut answer = Answer::new(self, sink);
-        cross(&RawCall { format, method, args, refs: &raw, scope }, &mut answer);
+        cross(&RawCall { format, method, args, refs: raw, scope }, &mut answer);
         if answer.room == self.limits.message_bytes {
             answer.sink.write(if format == Format::Json { b"null" } else { b"\xc0" });
         }
         answer.result
     }
 
-    /// Serves any call from the other side. `run` makes the result, and `attach` is given each reference in it.
-    #[inline]
+    /// Serves any call from the other side. `run` makes the result, whose references the caller then
+    /// [exports](Self::export).
     pub fn call_in(
         self: &Arc<Self>,
         call: RawCall<'_>,
         run: impl FnOnce(Request<'_>) -> Result<Vec<Ref>>,
-        attach: impl FnMut(RawRef),
-    ) -> Result<()> {
+    ) -> Result<Vec<Ref>> {
         guard(B::SIDE.name(), || {
             let RawCall { format, method, args, refs, mut scope } = call;
-            let refs = if refs.is_empty() { Vec::new() } else { self.import_all(refs)? };
-            let request = Request { format, method, args, refs, limits: &self.limits };
-            // A plain call into a plugin has no scope to set. The host works out the depth of its callbacks.
-            let mut refs = if B::SIDE == Side::Plugin && scope.token.is_none() && scope.depth == 0 {
-                run(request)?
-            } else {
-                if B::SIDE == Side::Host {
-                    // A callback on the caller's thread is under the caller's token, whatever the plugin says.
-                    let outer = Scope::current();
-                    scope.depth = scope.depth.max(outer.depth + 1);
-                    scope = outer.token.iter().fold(scope, Scope::under);
-                }
-                self.limits.check_depth(scope.depth)?;
-                scope.depth += 1;
-                scope.enter(|| run(request))?
+            let request = Request {
+                format,
+                method,
+                args,
+                refs: self.import_all(refs)?,
+                limits: &self.limits,
             };
-            if !refs.is_empty() {
-                self.export(&mut refs)?.into_iter().for_each(attach);
+            if B::SIDE == Side::Host {
+                // A callback on the caller's thread is under the caller's token, whatever the plugin says.
+                let outer = Scope::current();
+                scope.depth = scope.depth.max(outer.depth + 1);
+                scope = outer.token.iter().fold(scope, Scope::under);
             }
-            Ok(())
+            self.limits.check_depth(scope.depth)?;
+            scope.depth = scope.depth.saturating_add(1);
+            scope.enter(|| run(request))
         })
     }
 
     /// Names all the references for the other side, or none of them. Those that are the other side's own stay
     /// in `refs`, and must live until it has seen them.
-    fn export(self: &Arc<Self>, refs: &mut Vec<Ref>) -> Result<Vec<RawRef>> {
+    #[inline(never)]
+    pub fn export(self: &Arc<Self>, refs: &mut Vec<Ref>) -> Result<Vec<RawRef>> {
         if !self.other_takes_refs {
             return Err(no_refs(B::SIDE.other()));
         }

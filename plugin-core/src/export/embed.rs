@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::record::Export;
+use crate::method::Method;
 
 /// The manifest of a delivery line.
 #[derive(Debug)]
@@ -86,12 +87,30 @@ impl<const N: usize> Json<N> {
         let mut at = 0;
         while at < export.methods.len() {
             self.comma(at);
-            self.field(r#"{"name":"#, borrowed(&export.methods[at].name));
-            self.list(r#","args":"#, borrowed(&export.methods[at].args));
-            self.raw("}");
+            self.method(&export.methods[at]);
             at += 1;
         }
         self.raw("]}");
+    }
+
+    const fn method(&mut self, method: &Method) {
+        let args = borrowed(&method.args);
+        self.field(r#"{"name":"#, borrowed(&method.name));
+        self.list(r#","args":"#, args);
+        if let (Some(optional), [_, ..]) = (&method.optional, args) {
+            self.raw(r#","optional":["#);
+            let (mut at, mut written) = (0, 0);
+            while at < args.len() {
+                if borrowed(optional)[at] {
+                    self.comma(written);
+                    self.string(borrowed(&args[at]));
+                    written += 1;
+                }
+                at += 1;
+            }
+            self.raw("]");
+        }
+        self.raw("}");
     }
 
     const fn field(&mut self, key: &str, value: &str) {

@@ -33,11 +33,18 @@ struct Stdout {
 
 /// Answers requests until the input ends.
 pub fn serve(exports: &'static [Export], manifest: &'static [u8]) -> ExitCode {
-    if io::stdin().is_terminal() {
-        eprintln!("This program is a plugin, which its host starts. It holds:");
-        for export in exports {
-            eprintln!("  {} {} ({})", export.plugin.name, export.plugin.version, export.kind);
-        }
+    let args: Vec<_> =
+        std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let asked = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--help" | "-h"] => Some(introduction(exports)),
+        ["--version" | "-V"] => Some(versions(exports, "")),
+        _ => None,
+    };
+    if let Some(text) = asked {
+        let _ = write!(io::stdout(), "{text}");
+        return ExitCode::SUCCESS;
+    } else if io::stdin().is_terminal() {
+        eprint!("{}", introduction(exports));
         return ExitCode::from(2);
     }
     let (input, output) = match stdio::take() {
@@ -48,11 +55,31 @@ pub fn serve(exports: &'static [Export], manifest: &'static [u8]) -> ExitCode {
         }
     };
     let session = Session::new(Stdout { exports, manifest, file: Mutex::new(output) }, None);
-    read(session, BufReader::with_capacity(64 << 10, input));
+    let mut input = BufReader::with_capacity(64 << 10, input);
+    // A host always says hello, so with no input at all, something else has started it.
+    if input.fill_buf().is_ok_and(<[u8]>::is_empty) {
+        let _ = write!(io::stderr(), "{}", introduction(exports));
+    }
+    read(session, input);
     // `$hello` was read here, and what it asked of Linux holds only while this thread lives.
     loop {
         thread::park();
     }
+}
+
+fn introduction(exports: &[Export]) -> String {
+    let plugins = versions(exports, "  ");
+    format!(
+        "This program is a plugin, which its host starts. It holds:\n{plugins}Install it with the host's `plugin add FILE`.\n"
+    )
+}
+
+/// A line for each plugin.
+fn versions(exports: &[Export], indent: &str) -> String {
+    let line = |Export { plugin, kind, interface, .. }: &Export| {
+        format!("{indent}{} {} ({kind} {interface})\n", plugin.name, plugin.version)
+    };
+    exports.iter().map(line).collect()
 }
 
 fn read(session: Arc<Session<Stdout>>, mut input: BufReader<File>) {

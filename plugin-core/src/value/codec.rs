@@ -39,12 +39,18 @@ pub(crate) fn encode(
 ) -> Result<()> {
     let value = Checked::new(value, format);
     refs::collect(format, refs, || match format {
-        Format::Json => serde_json::to_writer(to, &value).map_err(fault),
+        Format::Json => encode_json(&value, to),
         Format::MessagePack => {
             let mut to = rmp_serde::Serializer::new(to).with_struct_map().with_human_readable();
             value.serialize(&mut to).map_err(fault)
         }
     })
+}
+
+/// It is kept out of line, so that the code for a call into a library stays small.
+#[inline(never)]
+fn encode_json(value: &impl Serialize, to: &mut impl Write) -> Result<()> {
+    serde_json::to_writer(to, value).map_err(fault)
 }
 
 /// A value that has no handle or stream, as JSON.
@@ -66,16 +72,17 @@ pub(crate) fn decode<'de, S: DeserializeSeed<'de>>(
     }
     let mut from = rmp_serde::Deserializer::from_read_ref(from).with_human_readable();
     from.set_max_depth(most.saturating_add(1).min(u16::MAX.into()));
-    seed().deserialize(&mut from).map_err(|error| {
-        match error.to_string().contains("depth limit exceeded") {
-            true => too_deep(limits),
-            false => fault(error),
-        }
-    })
+    seed().deserialize(&mut from).map_err(|error| unreadable(limits, &error))
+}
+
+#[cold]
+fn unreadable(limits: &Limits, error: &rmp_serde::decode::Error) -> Failure {
+    if error.to_string().contains("depth limit exceeded") { too_deep(limits) } else { fault(error) }
 }
 
 /// serde_json's own limit can be turned off, but not moved. So a value that it finds too deep is measured, and
 /// then read again. Ordinary values cost nothing extra that way.
+#[inline(never)]
 fn decode_json<'de, S: DeserializeSeed<'de>>(
     limits: &Limits,
     json: &'de [u8],

@@ -42,29 +42,30 @@ pub(crate) fn format() -> Option<Format> {
 #[inline]
 pub(crate) fn collect<T>(format: Format, refs: &mut Vec<Ref>, write: impl FnOnce() -> T) -> T {
     struct Collect<'a> {
-        writing: &'a Cell<Option<Writing>>,
         outer: Option<Writing>,
         refs: &'a mut Vec<Ref>,
+    }
+
+    #[cold]
+    fn take_written(count: usize, refs: &mut Vec<Ref>) {
+        WRITTEN.with_borrow_mut(|written| refs.extend(written.drain(written.len() - count..)));
     }
 
     impl Drop for Collect<'_> {
         #[inline]
         fn drop(&mut self) {
-            let count =
-                self.writing.replace(self.outer).map_or(0, |it| it.next as usize - self.refs.len());
-            if count > 0 {
-                WRITTEN.with_borrow_mut(|written| {
-                    self.refs.extend(written.drain(written.len() - count..))
-                });
+            match WRITING.replace(self.outer) {
+                Some(own) if own.next as usize > self.refs.len() => {
+                    take_written(own.next as usize - self.refs.len(), self.refs)
+                }
+                _ => {}
             }
         }
     }
 
-    WRITING.with(|writing| {
-        let outer = writing.replace(Some(Writing { format, next: refs.len() as u32 }));
-        let _collect = Collect { writing, outer, refs };
-        write()
-    })
+    let _collect =
+        Collect { outer: WRITING.replace(Some(Writing { format, next: refs.len() as u32 })), refs };
+    write()
 }
 
 /// Writes a reference. `make` runs only within a call's value.
@@ -96,7 +97,10 @@ pub(crate) fn provide<T>(refs: Vec<Ref>, read: impl FnOnce() -> T) -> T {
         }
     }
 
-    let _outer = (!refs.is_empty()).then(|| Restore(READING.replace(refs)));
+    if refs.is_empty() {
+        return read();
+    }
+    let _outer = Restore(READING.replace(refs));
     read()
 }
 

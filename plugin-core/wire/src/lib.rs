@@ -1,5 +1,5 @@
 //! What hosts and plugins say to each other: the process protocol's messages, the C ABI's tables, and the
-//! [`Peer`] state machine that runs at both ends of a process. Nothing here does I/O or reads a clock.
+//! [`Peer`](peer::Peer) state machine that runs at both ends of a process. Nothing here does I/O or reads a clock.
 //!
 //! This crate is internal to `plugin-core` and the crates that are released with it. Any release may change
 //! it. What plugins may rely on is in `docs/protocol.md` and `docs/abi.md`.

@@ -21,6 +21,9 @@ const SERVER_ERROR: i64 = -32000;
 /// A request, a notification or a response.
 #[derive(Debug, Deserialize)]
 pub struct Message<'a> {
+    /// The version of JSON-RPC, which may be left out.
+    #[serde(default, borrow)]
+    pub jsonrpc: Option<&'a RawValue>,
     /// Absent from a notification.
     #[serde(default, borrow, deserialize_with = "present")]
     pub id: Option<&'a RawValue>,

@@ -109,14 +109,25 @@ pub struct ServiceId {
 
 /// Reads a configuration, where `null` also stands for `{}`.
 pub fn read_config<C: DeserializeOwned>(json: &str) -> Result<C> {
-    let mut config = serde_json::from_str(json);
+    let read =
+        |json| serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
+    let mut config = read(json);
     if config.is_err() && json == "null" {
-        config = serde_json::from_str("{}");
+        config = read("{}");
     }
     config.map_err(|error| {
-        // The position is in JSON that the user never saw.
-        let position = format!(" at line {} column {}", error.line(), error.column());
-        let cause = error.to_string().replace(&position, "");
-        Failure::coded(code::CONFIG, format!("the configuration does not fit: {cause}"))
+        Failure::coded(
+            code::CONFIG,
+            format!("the configuration does not fit: {}", with_key(&error)),
+        )
     })
+}
+
+/// What is wrong with a value, and under which key, as in "`limits.max`: invalid type".
+pub fn with_key(error: &serde_path_to_error::Error<serde_json::Error>) -> String {
+    let (key, cause) = (error.path(), error.inner());
+    // The position is in JSON that the user never saw.
+    let position = format!(" at line {} column {}", cause.line(), cause.column());
+    let cause = cause.to_string().replace(&position, "");
+    if key.iter().len() == 0 { cause } else { format!("`{key}`: {cause}") }
 }

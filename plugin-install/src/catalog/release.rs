@@ -1,6 +1,6 @@
 //! One manifest of an index.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Delivery, Error, Result, Version, code};
@@ -23,6 +23,9 @@ pub struct Release {
     pub(crate) homepage: String,
     pub(crate) caveats: String,
     pub(crate) annotations: Annotations,
+    /// Each kind and interface version, if there are several. They are apart from the annotations, which go
+    /// into a lock, because release 0.1 would drop them from that.
+    pub(crate) several_interfaces: Vec<(String, Version)>,
     pub(crate) builds: Vec<Build>,
     /// Empty for a manifest that was given as a file.
     pub(crate) index: String,
@@ -123,6 +126,8 @@ pub(super) struct RawAnnotations {
     pub(super) kind: Option<String>,
     #[serde(rename = "plugin-registry/interface", skip_serializing_if = "Option::is_none")]
     pub(super) interface: Option<String>,
+    #[serde(rename = "plugin-registry/interfaces", skip_serializing_if = "Option::is_none")]
+    pub(super) interfaces: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -169,6 +174,18 @@ pub(crate) fn parse_version(field: &str, text: &str) -> Result<Version> {
     text.strip_prefix('v').unwrap_or(text).parse().map_err(fault)
 }
 
+/// Reads a list such as `Formatter 2.0.0, Rule 1.0.0`.
+fn parse_interfaces(text: &str) -> Result<Vec<(String, Version)>> {
+    let parse = |item: &str| {
+        let (kind, version) = item.split_once(char::is_whitespace).unwrap_or((item, ""));
+        Ok((
+            kind.into(),
+            parse_version(&format!("plugin-registry/interfaces: {kind}"), version.trim())?,
+        ))
+    };
+    text.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty()).map(parse).collect()
+}
+
 /// Greater for the version to prefer: the newest, stable first.
 pub(crate) fn precedence(version: &Version) -> (bool, &Version) {
     (version.pre.is_empty(), version)
@@ -193,6 +210,7 @@ impl Release {
             homepage,
             caveats,
             annotations,
+            several_interfaces: Vec::new(),
             builds,
             index,
             base,
@@ -248,6 +266,7 @@ impl Release {
             homepage: spec.homepage.unwrap_or_default(),
             caveats: spec.caveats.unwrap_or_default(),
             annotations,
+            several_interfaces: parse_interfaces(&raw.interfaces.unwrap_or_default())?,
             builds: spec.platforms,
             index: index.into(),
             base: base.into(),
@@ -294,9 +313,21 @@ impl Release {
         &self.annotations.plugins
     }
 
-    /// Their kind, if the manifest says.
+    /// Their kind, if the manifest says that they have one.
     pub fn kind(&self) -> Option<&str> {
         self.annotations.kind.as_deref()
+    }
+
+    /// Every kind in it, as far as the manifest says.
+    pub fn kinds(&self) -> Vec<&str> {
+        let several = self.several_interfaces.iter().map(|(kind, _)| &**kind);
+        self.kind().into_iter().chain(several).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Each kind and interface version that the manifest gives.
+    pub(crate) fn interfaces(&self) -> Vec<(String, Version)> {
+        let Annotations { kind, interface, .. } = self.annotations.clone();
+        kind.zip(interface).into_iter().chain(self.several_interfaces.iter().cloned()).collect()
     }
 
     /// The first build whose selector takes `platform`, as krew picks it.

@@ -14,7 +14,10 @@ impl Release {
     pub(crate) fn render(&self) -> Result<String> {
         let given = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
         let Annotations { delivery, plugins, kind, interface } = self.annotations.clone();
+        let several =
+            self.several_interfaces.iter().map(|(kind, version)| format!("{kind} {version}"));
         let annotations = RawAnnotations {
+            interfaces: given(&several.collect::<Vec<_>>().join(", ")),
             delivery,
             plugins: given(&plugins.join(", ")),
             kind,

@@ -1,13 +1,15 @@
-//! `plugins.toml`.
+//! The file with a project's declarations: `plugins.toml`, or one table of the host's own file.
 
-use std::ops::Range;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Error, Result};
+use plugin_registry::HostSettings;
 use plugin_registry_input::{Text, at_line};
-use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
+use toml_edit::{Item, Table, TableLike};
 
 use super::Declaration;
+use super::toml_text::TomlText;
 use crate::files::{self, At, invalid};
 use crate::source::Wanted;
 
@@ -15,20 +17,27 @@ use crate::source::Wanted;
 #[derive(Clone, Debug)]
 pub(super) struct Document {
     path: PathBuf,
-    toml: DocumentMut,
+    text: TomlText,
+    /// The keys that lead to the declarations, with dots between them.
+    table: String,
     /// The text that was read, if there was a file.
     original: Option<Text>,
+    exists: bool,
     limit: u64,
 }
 
-const FORM: &str =
-    r#"write `name = "^1.2"` under `[plugins]`, with a name that has a `/` or a dot in quotes"#;
+/// How a declaration is written, for errors.
+fn form(table: &str) -> String {
+    format!(
+        r#"write `name = "^1.2"` under `[{table}]`, with a name that has a `/` or a dot in quotes"#
+    )
+}
 
-fn declaration(name: &str, item: &Item) -> Result<Declaration> {
+fn declaration(name: &str, item: &Item, form: &str) -> Result<Declaration> {
     let text = |item: &Item, what: &str| {
         item.as_str()
             .map(|text| text.trim().to_owned())
-            .ok_or_else(|| invalid(format_args!("its {what} is not a string; {FORM}")))
+            .ok_or_else(|| invalid(format_args!("its {what} is not a string; {form}")))
     };
     let (requirement, index) = match item.as_table_like() {
         None => (text(item, "version")?, None),
@@ -37,7 +46,7 @@ fn declaration(name: &str, item: &Item) -> Result<Declaration> {
                 table.iter().find(|(key, _)| !["version", "index"].contains(key))
             {
                 return Err(invalid(format_args!(
-                    "`{key}` means nothing here, where there is `version` and `index`; {FORM}"
+                    "`{key}` means nothing here, where there is `version` and `index`; {form}"
                 )));
             }
             let requirement =
@@ -61,113 +70,92 @@ fn declaration(name: &str, item: &Item) -> Result<Declaration> {
 }
 
 impl Document {
-    pub(super) fn read(path: &Path, host: &str, limit: u64) -> Result<(Self, Vec<Declaration>)> {
+    pub(super) fn read(
+        path: &Path,
+        settings: &HostSettings,
+        limit: u64,
+    ) -> Result<(Self, Vec<Declaration>)> {
+        let (host, is_hosts) = (settings.host(), settings.project_table().is_some());
+        let table = settings.project_table().unwrap_or("plugins");
         let read = || {
-            let original = Text::open(path, limit)?;
-            let text = original.clone().map(|text| text.contents).unwrap_or_else(|| {
-                format!("version = {}\nhost = \"{host}\"\n\n[plugins]\n", files::FORMAT)
-            });
-            let toml: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
+            let (original, form) = (Text::open(path, limit)?, form(table));
+            let text = match &original {
+                Some(original) => original.contents.clone(),
+                None if is_hosts => String::new(),
+                None => format!("version = {}\nhost = \"{host}\"\n\n[plugins]\n", files::FORMAT),
+            };
+            let toml = toml_edit::Document::parse(&*text).map_err(|error| {
                 let fault = at_line(&text, error.span(), error.message());
+                let way_out = if is_hosts { "correct that line" } else { &form };
                 conflict(&text, "keep the lines that you want, and delete git's marks")
-                    .unwrap_or_else(|| invalid(format_args!("{fault}; {FORM}")))
+                    .unwrap_or_else(|| invalid(format_args!("{fault}; {way_out}")))
             })?;
-            let declarations = check(&toml, host)?;
-            Ok::<_, Error>((Self { path: path.into(), toml, original, limit }, declarations))
+            if !is_hosts {
+                check_top(&toml, host, &form)?;
+            }
+            let entries = find_table(&toml, table)?;
+            let (declarations, exists) = (
+                declarations(entries, &form)?,
+                original.is_some() && (entries.is_some() || !is_hosts),
+            );
+            let (path, text, table) = (path.into(), TomlText(text), table.into());
+            Ok::<_, Error>((Self { path, text, table, original, exists, limit }, declarations))
         };
         read().at(path)
     }
 
-    /// The key under `plugins` that declares `name`.
-    fn key_of(&self, name: &str) -> Option<String> {
-        let mut entries = self.toml.get("plugins")?.as_table_like()?.iter();
-        let found =
-            entries.find(|(key, item)| declaration(key, item).is_ok_and(|old| old.name() == name));
-        found.map(|(key, _)| key.into())
+    /// The key that declares `name`, and whether its value is a table.
+    fn key_of(&self, name: &str) -> Result<Option<(String, bool)>> {
+        let toml = self.text.parse()?;
+        let mut entries = find_table(&toml, &self.table)?.into_iter().flat_map(TableLike::iter);
+        let found = entries
+            .find(|(key, item)| declaration(key, item, "").is_ok_and(|old| old.name() == name));
+        Ok(found.map(|(key, item)| (key.into(), item.is_table_like())))
     }
 
     pub(super) fn set(&mut self, new: &Declaration) -> Result<()> {
-        fn assign(table: &mut dyn TableLike, key: &str, text: String) {
-            match table.get_mut(key).and_then(Item::as_value_mut) {
-                Some(old) => {
-                    *old = Value::from(text)
-                        .decorated(decor(old.decor().prefix()), decor(old.decor().suffix()))
-                }
-                None => drop(table.insert(key, toml_edit::value(text))),
-            }
-        }
-
-        fn decor(text: Option<&toml_edit::RawString>) -> String {
-            text.and_then(toml_edit::RawString::as_str).unwrap_or_default().into()
-        }
-
-        let old = self.key_of(new.name());
-        let has_no_header = |table: &Table| table.is_implicit() && !table.is_dotted();
-        if old.is_none()
-            && self.toml.get("plugins").is_none_or(|it| it.as_table().is_some_and(has_no_header))
-        {
-            // At the very end, it parts no comment from what that is about.
-            let text = self.toml.to_string();
-            let gap = if text.trim().is_empty() { "" } else { "\n\n" };
-            self.toml =
-                format!("{}{gap}[plugins]\n", text.trim_end()).parse().map_err(Error::wrap)?;
-        }
-        let Some(table) = self.toml["plugins"].as_table_like_mut() else { return Ok(()) };
-        let key =
+        let (old, is_long) =
+            self.key_of(new.name())?.map_or((None, false), |(key, is_long)| (Some(key), is_long));
+        let with_index =
             new.0.index.iter().map(|index| format!("{index}/")).collect::<String>() + new.name();
-        let is_long =
-            old.as_ref().is_some_and(|old| table.get(old).is_some_and(Item::is_table_like));
         // The long form has a field for the index, unless its key has one already.
         let has_field = is_long && old.as_deref() == Some(new.name());
-        let key = if has_field { new.name() } else { &key };
+        let key = if has_field { new.name() } else { &with_index };
+        let Self { text, table, .. } = self;
         if let Some(old) = old.filter(|old| old != key) {
-            rename(table, &old, key);
+            text.rename(&path(table, &[&old]), key)?;
         }
-        match table.get_mut(key).and_then(Item::as_table_like_mut) {
-            Some(fields) => {
-                assign(fields, "version", new.requirement());
-                if let Some(index) = new.0.index.as_ref().filter(|_| has_field) {
-                    assign(fields, "index", index.clone());
-                }
-            }
-            None => assign(table, key, new.requirement()),
+        let version = if is_long { path(table, &[key, "version"]) } else { path(table, &[key]) };
+        text.set(&version, &new.requirement())?;
+        if let Some(index) = new.0.index.as_ref().filter(|_| has_field) {
+            text.set(&path(table, &[key, "index"]), index)?;
         }
         Ok(())
     }
 
-    /// Takes out a declaration's own lines. The comments above it may be about more than it, so they stay.
     pub(super) fn remove(&mut self, name: &str) -> Result<()> {
-        let Some(key) = self.key_of(name) else { return Ok(()) };
-        if let Some(table) = self.toml["plugins"].as_inline_table_mut() {
-            table.remove(&key);
-            return Ok(());
-        }
-        let spanned = toml_edit::Document::parse(self.toml.to_string()).map_err(Error::wrap)?;
-        let own = spanned["plugins"].as_table().map(|table| spans(table, &key)).unwrap_or_default();
-        let mut end = 0;
-        let kept = spanned.raw().split_inclusive('\n').filter(|line| {
-            let start = end;
-            end += line.len();
-            own.iter().all(|span| span.end <= start || end <= span.start)
-        });
-        self.toml = kept.collect::<String>().parse().map_err(Error::wrap)?;
-        Ok(())
+        self.key_of(name)?.map_or(Ok(()), |(key, _)| self.text.remove(&path(&self.table, &[&key])))
     }
 
-    /// Writes the edits, with the line endings and the BOM that the file had.
+    /// Writes the edits, with the BOM that the file had.
     pub(super) fn save(&self) -> Result<()> {
-        let mut text = self.toml.to_string();
-        if self.original.as_ref().is_some_and(|original| original.contents.contains("\r\n")) {
-            text = text.replace("\r\n", "\n").replace('\n', "\r\n");
-        }
-        if self.original.as_ref().is_some_and(|original| original.has_bom) {
-            text.insert(0, '\u{feff}');
-        }
-        write_beside(&self.path, &text)
+        self.text
+            .parse()
+            .map_err(|error| {
+                error.context("it is laid out in a way that can't be edited; edit it by hand")
+            })
+            .at(&self.path)?;
+        let bom = if self.original.as_ref().is_some_and(|original| original.has_bom) {
+            "\u{feff}"
+        } else {
+            ""
+        };
+        write_beside(&self.path, &format!("{bom}{}", self.text.0))
     }
 
+    /// Whether there is a file, and in a host's own file a table of declarations.
     pub(super) fn exists(&self) -> bool {
-        self.original.is_some()
+        self.exists
     }
 
     /// Whether the file is still the one that was read.
@@ -176,26 +164,18 @@ impl Document {
     }
 }
 
-/// Where an entry's keys and values are in the text.
-fn spans(table: &Table, key: &str) -> Vec<Range<usize>> {
-    let within = match &table[key] {
-        Item::Table(fields) => fields.iter().flat_map(|(field, _)| spans(fields, field)).collect(),
-        value => Vec::from_iter(value.span()),
-    };
-    table.key(key).and_then(toml_edit::Key::span).into_iter().chain(within).collect()
+fn path<'a>(table: &'a str, keys: &[&'a str]) -> Vec<&'a str> {
+    table.split('.').chain(keys.iter().copied()).collect()
 }
 
-/// Gives an entry another key. It keeps its place and its comments.
-fn rename(table: &mut dyn TableLike, old: &str, new: &str) {
-    let keys = table.iter().filter_map(|(key, _)| table.get_key_value(key));
-    let entries: Vec<_> = keys.map(|(key, item)| (key.clone(), item.clone())).collect();
-    table.clear();
-    for (mut key, item) in entries {
-        if key.get() == old {
-            key = toml_edit::Key::new(new).with_leaf_decor(key.leaf_decor().clone());
-        }
-        table.entry_format(&key).or_insert(item);
-    }
+fn find_table<'a>(top: &'a Table, table: &str) -> Result<Option<&'a dyn TableLike>> {
+    table.split('.').try_fold(Some(top as &dyn TableLike), |outer, key| {
+        let as_table = |item: &'a Item| {
+            item.as_table_like()
+                .ok_or_else(|| invalid(format_args!("`{key}` is not a table; {}", form(table))))
+        };
+        outer.and_then(|outer| outer.get(key)).map(as_table).transpose()
+    })
 }
 
 /// The error for a file that git has left unmerged.
@@ -209,7 +189,8 @@ pub(super) fn write_beside(path: &Path, text: &str) -> Result<()> {
     files::replace(&real, text, real.parent().unwrap_or(path))
 }
 
-fn check(toml: &DocumentMut, host: &str) -> Result<Vec<Declaration>> {
+/// Checks the keys at the top of a `plugins.toml`.
+fn check_top(toml: &Table, host: &str, form: &str) -> Result<()> {
     if let Some(version) = toml.get("version") {
         files::check_format(
             version.as_integer().and_then(|number| number.try_into().ok()).ok_or_else(|| {
@@ -230,16 +211,17 @@ fn check(toml: &DocumentMut, host: &str) -> Result<Vec<Declaration>> {
     if let Some((key, _)) =
         toml.iter().find(|(key, _)| !["version", "host", "plugins"].contains(key))
     {
-        return Err(invalid(format_args!("`{key}` means nothing at the top; {FORM}")));
+        return Err(invalid(format_args!("`{key}` means nothing at the top; {form}")));
     }
-    let table = toml.get("plugins").map(|item| {
-        item.as_table_like()
-            .ok_or_else(|| invalid(format_args!("`plugins` is not a table; {FORM}")))
-    });
-    let mut declarations: Vec<Declaration> = Vec::new();
-    for (name, item) in table.transpose()?.into_iter().flat_map(TableLike::iter) {
-        let new = declaration(name, item).map_err(|error| error.at(format_args!("`{name}`")))?;
-        if declarations.iter().any(|old| old.name() == new.name()) {
+    Ok(())
+}
+
+fn declarations(table: Option<&dyn TableLike>, form: &str) -> Result<Vec<Declaration>> {
+    let (mut declarations, mut names) = (Vec::new(), HashSet::new());
+    for (name, item) in table.into_iter().flat_map(TableLike::iter) {
+        let new =
+            declaration(name, item, form).map_err(|error| error.at(format_args!("`{name}`")))?;
+        if !names.insert(new.name().to_owned()) {
             return Err(invalid(format_args!("`{}` is declared twice; keep one", new.name())));
         }
         declarations.push(new);

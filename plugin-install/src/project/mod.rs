@@ -10,6 +10,7 @@ mod policy;
 mod shared;
 mod sync;
 mod synced;
+mod toml_text;
 
 use std::path::{Path, PathBuf};
 
@@ -95,11 +96,10 @@ impl Installer {
     /// As [`project`](Self::project).
     pub fn project_in(&self, root: &Path) -> Result<Project> {
         let file = root.join(self.settings.project_file());
-        let (document, declarations) =
-            Document::read(&file, self.settings.host(), self.limits.document)?;
+        let (document, declarations) = Document::read(&file, &self.settings, self.limits.document)?;
         Ok(Project {
             root: root.into(),
-            lock_file: file.with_extension("lock"),
+            lock_file: root.join(self.settings.lock_file()),
             declarations,
             implied: Vec::new(),
             document: Some(document),

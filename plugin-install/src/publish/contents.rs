@@ -114,19 +114,22 @@ impl Installer {
         let summary = summary.into_iter().flatten().map(str::trim).find(|text| !text.is_empty());
         let summary = summary.ok_or_else(|| invalid("it has no description; give --summary"))?;
 
-        let mut annotations = Annotations::default();
+        let (mut annotations, mut several_interfaces) = (Annotations::default(), Vec::new());
         if package.delivery() != Delivery::Command {
             annotations.delivery = Some(package.delivery());
             annotations.plugins = package.plugins().iter().map(|it| it.name().into()).collect();
             annotations.plugins.sort();
             annotations.plugins.dedup();
-            // A host passes over a version whose one interface it lacks, so several go unsaid.
-            let interfaces = &package.receipt.interfaces;
-            let only = interfaces.first().filter(|first| interfaces.iter().all(|it| it == *first));
-            (annotations.kind, annotations.interface) = only.cloned().unzip();
+            several_interfaces.clone_from(&package.receipt.interfaces);
+            several_interfaces.sort();
+            several_interfaces.dedup();
+            // Release 0.1 reads only these two, and would pass over a version whose one interface it lacks.
+            if several_interfaces.len() == 1 {
+                (annotations.kind, annotations.interface) = several_interfaces.pop().unzip();
+            }
         }
         let earlier = earlier.cloned().unwrap_or_else(Release::blank);
-        Ok(Release { summary: summary.into(), annotations, ..earlier })
+        Ok(Release { summary: summary.into(), annotations, several_interfaces, ..earlier })
     }
 }
 

@@ -12,11 +12,13 @@
 //! ```
 
 mod limits;
+mod message;
 mod path;
 mod secrets;
 mod text;
 
 pub use crate::limits::{NESTING, too_deep, too_large};
+pub use crate::message::Message;
 pub use crate::path::{absolute, locate, path_dirs};
 pub use crate::secrets::{secrets_in, without_secrets};
 pub use crate::text::{Text, at_line, read_text};

@@ -19,6 +19,11 @@ pub(crate) trait Loader: Send + Sync {
 
     fn create(self: Arc<Self>, creation: Creation) -> Result<Arc<dyn Object>>;
 
+    /// A loader for a private copy of its file, unless it has no code in a file.
+    fn private_copy(&self) -> Result<Option<Arc<dyn Loader>>> {
+        Ok(None)
+    }
+
     /// Whether its code is compiled into the host, so that it can have a `local` interface.
     fn is_in_host(&self) -> bool {
         false

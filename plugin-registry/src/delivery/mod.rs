@@ -2,6 +2,7 @@
 //! that can be called.
 
 mod builtin;
+mod copy;
 mod library;
 mod loader;
 mod logger;

@@ -112,6 +112,7 @@ pub(super) fn read(
                 warnings,
                 Form::Executable(ExecutableFile {
                     program: path.into(),
+                    is_own_program: true,
                     args: Vec::new(),
                     manifest,
                 }),

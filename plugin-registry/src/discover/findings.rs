@@ -30,14 +30,18 @@ pub(crate) enum Form {
     Command(Name),
 }
 
+#[derive(Clone)]
 pub(crate) struct LibraryFile {
     pub(crate) path: PathBuf,
     pub(crate) stamp: Stamp,
     pub(crate) manifest: Manifest,
 }
 
+#[derive(Clone)]
 pub(crate) struct ExecutableFile {
     pub(crate) program: PathBuf,
+    /// Whether `program` is the plugin's own file, and not an interpreter.
+    pub(crate) is_own_program: bool,
     pub(crate) args: Vec<OsString>,
     pub(crate) manifest: Manifest,
 }
@@ -66,9 +70,18 @@ pub(super) fn manifest_problem(error: &Error) -> Problem {
     }
 }
 
-pub(crate) fn abort_problem() -> Problem {
+/// Why this host does not open the library with this manifest, if it does not.
+pub(crate) fn library_refusal(manifest: &Manifest, settings: &Settings) -> Option<Problem> {
+    if cfg!(all(target_env = "musl", target_feature = "crt-static")) && !settings.any_platform {
+        let cause = "this host is linked statically with musl, so it can't load libraries";
+        return Some(Problem::new(
+            cause,
+            "use the plugin as a process, which `export_executable!` builds",
+        ));
+    }
     let cause = r#"it is built with `panic = "abort"`, so a panic in it would end the host"#;
-    Problem::new(cause, r#"build it with `panic = "unwind"`, or as an executable plugin"#)
+    let remedy = r#"build it with `panic = "unwind"`, or as an executable plugin"#;
+    (manifest.aborts_on_panic() && !settings.allow_abort).then(|| Problem::new(cause, remedy))
 }
 
 pub(super) fn manifest_warnings(manifest: &Manifest, settings: &Settings) -> Vec<Problem> {
@@ -77,11 +90,8 @@ pub(super) fn manifest_warnings(manifest: &Manifest, settings: &Settings) -> Vec
         let cause = "its manifest claims to be built in, which only the host's own plugins are";
         warnings.push(Problem::warning(cause, "take the claim out of the manifest"));
     }
-    if manifest.aborts_on_panic()
-        && manifest.delivery() == Delivery::Library
-        && !settings.allow_abort
-    {
-        warnings.push(abort_problem());
+    if manifest.delivery() == Delivery::Library {
+        warnings.extend(library_refusal(manifest, settings));
     }
     warnings
 }

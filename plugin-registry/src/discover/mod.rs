@@ -14,7 +14,7 @@ mod window;
 pub(crate) use self::classify::is_command;
 pub(crate) use self::file::{PROGRAM_SUFFIXES, Stamp};
 pub(crate) use self::findings::{
-    ExecutableFile, Findings, Form, LibraryFile, PluginFile, abort_problem,
+    ExecutableFile, Findings, Form, LibraryFile, PluginFile, library_refusal,
 };
 pub(crate) use self::places::Place;
 pub(crate) use self::scanner::Scanner;

@@ -18,8 +18,11 @@ use crate::settings::Settings;
 /// Where the parser itself stops.
 const TOML_NESTING: usize = 80;
 
-const KEYS: &str = "manifest protocol requires command plugins name kind interface interface-version \
-                    interface_version version description methods stateless deprecated needs before after";
+/// The keys that describe the process, and those that describe one plugin.
+const FILE_KEYS: &str = "manifest protocol requires command plugins serial";
+const PLUGIN_KEYS: &str = "name kind interface interface-version interface_version version description methods \
+                           stateless deprecated needs before after";
+const METHOD_KEYS: &str = "name args optional";
 
 /// The files of each folder that has been looked at, by the sidecar that each would have. A folder is read once,
 /// however many sidecars it has.
@@ -64,8 +67,7 @@ pub(super) fn read(
     scripts: &mut Scripts,
 ) -> Result<(PluginFile, Vec<Problem>), Problem> {
     let mut table = read_table(path, settings.limits())?;
-    let unknown = table.keys().filter(|key| !KEYS.split_whitespace().any(|known| known == *key));
-    let unknown: Vec<_> = unknown.cloned().collect();
+    let ignored = ignored_keys(&table);
     let command = table.remove("command").map(words).transpose()?;
 
     // The plugin's fields stand at the top, unless the script holds several.
@@ -80,16 +82,7 @@ pub(super) fn read(
         },
     )?;
     let mut warnings = manifest_warnings(&manifest, settings);
-    for key in unknown.iter().filter(|_| !manifest.claims_builtin()) {
-        let remedy = match plugin_resolve::suggest(key, KEYS.split_whitespace()).first() {
-            Some(known) => format!("did you mean `{known}`?"),
-            None => "take it out".into(),
-        };
-        warnings.push(Problem::warning(
-            format!("the key `{key}` means nothing, and is ignored"),
-            remedy,
-        ));
-    }
+    warnings.extend(ignored.into_iter().filter(|_| !manifest.claims_builtin()));
 
     // An installed script is a link to its sidecar, and stays beside the link's target.
     let mut start = |sidecar: &Path| Start::beside(sidecar, command.as_deref(), scripts);
@@ -101,8 +94,58 @@ pub(super) fn read(
     };
     let own = script.iter().filter(|script| sidecar_of(script).as_deref() == Some(path));
     let files = [path.to_owned()].into_iter().chain(own.cloned()).collect();
-    let form = Form::Executable(ExecutableFile { program, args, manifest });
+    let is_own_program = script.as_ref() == Some(&program);
+    let form = Form::Executable(ExecutableFile { program, is_own_program, args, manifest });
     Ok((PluginFile { form, command: script.unwrap_or_else(|| path.to_owned()), files }, warnings))
+}
+
+/// A warning for each key that has no effect where it stands.
+fn ignored_keys(top: &Map<String, Value>) -> Vec<Problem> {
+    fn tables<'a>(table: &'a Map<String, Value>, key: &str) -> Vec<&'a Map<String, Value>> {
+        table
+            .get(key)
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object)
+            .collect()
+    }
+
+    let mut warnings = Vec::new();
+    let mut check = |table: &Map<String, Value>, known: &str, (others, place): (&str, &str)| {
+        let is_among = |keys: &str, key: &str| keys.split_whitespace().any(|known| known == key);
+        for key in table.keys().filter(|key| !is_among(known, key)) {
+            let remedy = match plugin_resolve::suggest(key, known.split_whitespace()).first() {
+                _ if is_among(others, key) => format!("move it {place}"),
+                Some(known) => format!("did you mean `{known}`?"),
+                None => "take it out".into(),
+            };
+            warnings.push(Problem::warning(
+                format!("the key `{key}` means nothing here, and is ignored"),
+                remedy,
+            ));
+        }
+    };
+    let mut plugins = tables(top, "plugins");
+    if top.contains_key("plugins") {
+        check(top, FILE_KEYS, (PLUGIN_KEYS, "under `[[plugins]]`"));
+        plugins.iter().for_each(|plugin| {
+            check(plugin, PLUGIN_KEYS, (FILE_KEYS, "above the first `[[plugins]]`"))
+        });
+    } else {
+        check(top, &format!("{FILE_KEYS} {PLUGIN_KEYS}"), ("", ""));
+        plugins.push(top);
+    }
+    for method in plugins.into_iter().flat_map(|plugin| tables(plugin, "methods")) {
+        check(method, METHOD_KEYS, (PLUGIN_KEYS, "above the methods"));
+    }
+    if top.get("serial").is_some_and(|serial| !serial.is_boolean()) {
+        warnings.push(Problem::warning(
+            "`serial` is not true or false, and is ignored",
+            "write it with no quotes",
+        ));
+    }
+    warnings
 }
 
 fn read_table(path: &Path, limits: &Limits) -> Result<Map<String, Value>, Problem> {

@@ -125,13 +125,14 @@ mod linux {
 
     #[test]
     fn a_thousand_crashes_leak_no_descriptor_or_thread() {
-        let ran = Command::new(example("driver"))
+        let mut driver = Command::new(example("driver"));
+        driver
             .arg("crash")
             .arg(example("probe_executable"))
             .arg("1000")
             .run()
-            .ok();
-        assert_eq!(ran.lines()[0], ran.lines()[1]);
+            .ok()
+            .prints("leaked [0, 0]");
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use e2e::{Ran, Run, Sandbox, binary, library, root, signal};
+use e2e::{Run, Sandbox, binary, eventually, library, root, signal};
 
 const FINDINGS: [&str; 2] = ["src/a.rs:1: TODO one", r#"src/a.rs:3: TODO "é" \u{1b}[31m"#];
 
@@ -11,10 +11,6 @@ fn project() -> Sandbox {
     sandbox.write("src/a.rs", "// TODO one\r\nfn main() {}\n// TODO \"é\" \x1b[31m");
     sandbox.write("src/clean.rs", "");
     sandbox
-}
-
-fn lintr(sandbox: &Sandbox, line: &str) -> Ran {
-    sandbox.command(binary("lintr")).args(line.split(' ')).run()
 }
 
 /// Checks the findings of the rule `name`, which is in the folder `plugins`.
@@ -33,10 +29,10 @@ fn assert_finds(sandbox: &Sandbox, name: &str) {
 #[test]
 fn its_built_in_rule() {
     let sandbox = project();
-    assert_eq!(lintr(&sandbox, "check src").ok().quiet().stdout, "");
+    assert_eq!(sandbox.lintr("check src").ok().quiet().stdout, "");
     sandbox.write("src/long.rs", "é".repeat(101));
     let expected = ["src/long.rs:1: 101 characters, and the most is 100 [example.io/long-lines]"];
-    assert_eq!(lintr(&sandbox, "check").exits(1).lines(), expected);
+    assert_eq!(sandbox.lintr("check").exits(1).lines(), expected);
 }
 
 #[test]
@@ -77,6 +73,58 @@ fn ctrl_c_ends_it_while_a_call_is_stuck() {
     let mut child = check.args(["check", "pipe"]).stdin(Stdio::null()).spawn().unwrap();
     // This returns once a rule has had the host open the pipe, which it then reads for ever.
     let _writer = std::fs::File::create(sandbox.path("pipe")).unwrap();
+    signal("INT", child.id());
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+}
+
+#[test]
+fn one_file_holds_the_settings_and_the_declarations() {
+    let sandbox = project();
+    sandbox.link(binary("lintr-todo"), "lintr-todo");
+    sandbox.lintr("plugin index publish index lintr-todo").ok();
+    sandbox.lintr("plugin index add main index").ok();
+    let own = "# Our rules\r\n[rules.long-lines]\r\nmax   = 12 # short\n";
+    sandbox.write("lintr.toml", own);
+    sandbox.lintr("check src").exits(1).prints("and the most is 12");
+    assert!(!sandbox.path("lintr.lock").exists());
+
+    sandbox.lintr("plugin add --project todo").ok();
+    assert!(
+        sandbox.read("lintr.toml").starts_with(own) && sandbox.read("lintr.lock").contains("todo")
+    );
+    assert!(sandbox.read("lintr.toml").ends_with("[plugins]\r\ntodo = \"^1.0.0\"\r\n"));
+    sandbox.lintr("check src").exits(1).prints("TODO one").prints("and the most is 12");
+    sandbox.lintr("plugin remove --project todo").ok();
+    assert!(
+        sandbox.read("lintr.toml").starts_with(own) && !sandbox.read("lintr.toml").contains("todo")
+    );
+
+    sandbox.write("lintr.toml", "[rules.long-lines]\nmax = 'short'");
+    sandbox.lintr("check src").exits(1).says("example.io/long-lines").says("`max`: invalid type");
+    sandbox.write("lintr.toml", "[rules.long-line]");
+    sandbox.lintr("check src").exits(1).says("`long-line`, which is not a rule");
+}
+
+#[test]
+fn it_checks_again_when_a_file_a_rule_or_a_setting_changes() {
+    let sandbox = project();
+    sandbox.copy(library("todo"), "plugins/libtodo.so");
+    let mut watch = sandbox.command(binary("lintr"));
+    watch.env("LINTR_PLUGIN_PATH", sandbox.path("plugins")).args(["check", "--watch", "src"]);
+    let log = std::fs::File::create(sandbox.path("log")).unwrap();
+    let mut child = watch.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+    let await_line = |text: &str| eventually(text, || sandbox.read("log").contains(text));
+    await_line("waiting for changes");
+    sandbox.write("src/clean.rs", "TODO two");
+    await_line("src/clean.rs:1: TODO two");
+    let mut build = std::fs::read(library("todo")).unwrap();
+    let passes = || sandbox.read("log").matches("TODO two").count();
+    build.push(0);
+    sandbox.write("plugins/libtodo.so", build);
+    eventually("the new rule runs", || passes() > 1);
+    sandbox.write("lintr.toml", "rules.long-lines.max = 3");
+    sandbox.write("src/clean.rs", "four");
+    await_line("4 characters, and the most is 3");
     signal("INT", child.id());
     assert_eq!(child.wait().unwrap().code(), Some(130));
 }

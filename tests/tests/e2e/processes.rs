@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use e2e::{Sandbox, eventually, example, is_running};
+use e2e::{Sandbox, eventually, example, is_running, signal};
 use fixtures::probe::Probe;
 use plugin_core::code;
 use plugin_registry::{Builder, Limits};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{assert_fails, external};
 
@@ -174,4 +174,85 @@ fn the_rust_side_exits_at_end_of_input_in_mid_call() {
     drop(stdin);
     eventually("it exits", || plugin.try_wait().unwrap().is_some());
     assert!(plugin.wait().unwrap().success());
+}
+
+#[test]
+fn its_children_and_its_private_copy_end_with_the_host() {
+    for name in ["INT", "TERM", "KILL"] {
+        let sandbox = Sandbox::new();
+        let (file, temp) =
+            (sandbox.copy(example("probe_executable"), "dir/probe"), sandbox.place("temp/_"));
+        let mut host = sandbox.command(example("driver"));
+        host.env("TMPDIR", temp.parent().unwrap()).arg("parent").arg(file).stdout(Stdio::piped());
+        let mut host = host.spawn().unwrap();
+        let child = BufReader::new(host.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap()
+            .parse()
+            .unwrap();
+        assert!(is_running(child) && sandbox.tree("temp").len() == 1);
+        signal(name, host.id());
+        host.wait().unwrap();
+        eventually("the plugin's child ends", || !is_running(child));
+        assert_eq!(sandbox.tree("temp"), [""; 0]);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn one_that_a_debugger_stops_is_left_alone() {
+    let probe = probes().build().load::<dyn Probe>("probe").unwrap();
+    let pid = probe.pid().unwrap();
+    signal("STOP", pid);
+    eventually("it stops", || {
+        std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") T ")
+    });
+    signal("CONT", pid);
+    assert_eq!(probe.count().unwrap(), 1);
+}
+
+#[test]
+#[ignore = "needs util-linux's script for a terminal"]
+fn one_that_reads_the_terminal_fails_with_the_way_out() {
+    let sandbox = Sandbox::new();
+    sandbox.link(example("probe_executable"), "dir/probe");
+    sandbox.write("args", r#"{"file": "/dev/tty"}"#);
+    let ran = sandbox.on_terminal("word", "plugctl", "--dir dir call probe read - <args");
+    ran.exits(1).prints("it tried to use the terminal").prints("share_terminal");
+}
+
+#[test]
+fn malformed_json_rpc_is_answered_as_its_specification_says() {
+    let sandbox = Sandbox::new();
+    for (line, expected) in [
+        (&br#"{"jsonrpc":"2.0","method":"foobar, "params":"bar","baz]"#[..], json!([null, -32700])),
+        (b"{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"\xff\"}", json!([null, -32700])),
+        (br#"[{"jsonrpc":"2.0","method":"$hello","id":1},{"jsonrpc""#, json!([null, -32700])),
+        (br#"{"jsonrpc":"2.0","method":"$x","id":"1"}"#, json!(["1", -32601])),
+        (br#"{"jsonrpc":"2.0","method":"foobar","id":null}"#, json!([null, -32601])),
+        (br#"{"jsonrpc":"2.0","method":1,"params":"bar"}"#, json!([null, -32600])),
+        (br#"{"jsonrpc":"2.0","method":"$hello","params":"bar","id":1}"#, json!([1, -32600])),
+        (br#"{"jsonrpc":"1.0","method":"$hello","id":1}"#, json!([1, -32600])),
+        (br#"{"jsonrpc":"2.0","id":1}"#, json!([1, -32600])),
+        (br#"{"jsonrpc":"2.0","method":"$create","params":[],"id":1}"#, json!([1, -32602])),
+        (b"[]", json!([null, -32600])),
+        (
+            br#"[1,{"jsonrpc":"2.0","method":"$x"},{"jsonrpc":"2.0","method":"$x","id":2}]"#,
+            json!([[null, -32600], [2, -32601]]),
+        ),
+        (br#"[{"jsonrpc":"2.0","method":"$x"}]"#, json!(null)),
+    ] {
+        sandbox.write("line", [line, b"\n"].concat());
+        let answer =
+            sandbox.sh(&format!("'{}' <line", example("probe_executable").display())).stdout;
+        let brief = |one: &Value| json!([one["id"], one["error"]["code"]]);
+        let found = match serde_json::from_str(&answer).unwrap_or_default() {
+            Value::Array(all) => all.iter().map(brief).collect(),
+            Value::Null => Value::Null,
+            one => brief(&one),
+        };
+        assert_eq!(found, expected, "{}: {answer}", line.escape_ascii());
+    }
 }

@@ -146,7 +146,7 @@ fn edits_keep_the_users_comments_and_line_endings() {
     sandbox.myapp("plugin remove a").ok().says("changes its files");
     assert_eq!(
         sandbox.read("plugins.toml"),
-        saved("# Café\n[plugins]\n# Tools\n\n\tb = \"^1.2\" # why\nc = \"^1.2.0\"\n")
+        saved("# Café\n[plugins]\n# Tools\n\n\tb = \"^1.2\" # why\n\tc = \"^1.2.0\"\n")
     );
     sandbox.myapp("c").ok().quiet();
     sandbox.myapp("plugin sync --locked").ok();

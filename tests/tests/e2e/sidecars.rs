@@ -76,6 +76,13 @@ fn bad_sidecars_name_the_cause() {
         (format!("{SIDECAR}command = 3").into(), "`command` is not a list"),
         (format!("{SIDECAR}manifest = 2").into(), "format version 2"),
         (format!("{SIDECAR}statless = true").into(), "did you mean `stateless`"),
+        (format!("{SIDECAR}deprecated = true").into(), "`deprecated`: invalid type: boolean"),
+        (format!("{SIDECAR}needs = ['a', 2]").into(), "`needs[1]`: invalid type"),
+        (format!("{SIDECAR}methods = [{{name = 'a', arg = []}}]").into(), "did you mean `args`"),
+        (format!("{SIDECAR}serial = 'yes'").into(), "`serial` is not true or false"),
+        (format!("[[plugins]]\n{SIDECAR}statless = true").into(), "did you mean `stateless`"),
+        (format!("[[plugins]]\n{SIDECAR}command = 'sh'").into(), "above the first `[[plugins]]`"),
+        (format!("stateless = true\n[[plugins]]\n{SIDECAR}").into(), "under `[[plugins]]`"),
         (format!("{SIDECAR}#{}", "x".repeat(1 << 20)).into(), "limit of 1 MiB"),
         (format!("{SIDECAR}a = {}", "[".repeat(100_000)).into(), "line 5"),
     ] {

@@ -25,7 +25,10 @@ pub(super) fn search(session: &Session<'_>, installer: &Installer, words: &str) 
         .map_err(Failure::usage)?;
     let (hits, is_installed) = (installer.indexes().search(words)?, is_installed(installer)?);
     hits.errors().iter().for_each(|error| console::warning(format_args!("{error:#}")));
-    let has_kind = |release: &&Release| session.wants_kind(release.kind().unwrap_or("Command"));
+    let has_kind = |release: &&Release| match &release.kinds()[..] {
+        [] => session.wants_kind("Command"),
+        kinds => kinds.iter().any(|kind| session.wants_kind(kind)),
+    };
     let hits: Vec<_> = hits
         .releases()
         .iter()

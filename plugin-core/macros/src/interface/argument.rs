@@ -5,7 +5,7 @@ use quote::quote;
 use syn::visit::{self, Visit};
 use syn::{GenericArgument, Ident, Lifetime, Path, PathArguments, Type, TypeReference};
 
-use super::model::{Method, ends_in};
+use super::model::{Interface, Method, ends_in};
 
 /// The code for one argument.
 pub(super) struct Passing {
@@ -69,6 +69,16 @@ impl Passing {
         let argument = plain(quote!(#private::Whole<#ty>), quote!(#name.0), false);
         Self { sent: quote!(#private::Whole(&#name)), ..argument }
     }
+}
+
+/// A constant expression that says whether an argument of this type may be left out.
+pub(super) fn is_optional(ty: &Type, Interface { krate, is_local, .. }: &Interface) -> TokenStream {
+    // Such a type may have parameters that can't be named outside its method.
+    if *is_local || borrows(ty) {
+        let is_option = optional(ty).is_some();
+        return quote!(#is_option);
+    }
+    quote!(<#krate::__private::Omissible<#ty>>::VALUE)
 }
 
 /// Looks through parentheses, and through the invisible group round a `macro_rules!` fragment.

@@ -41,7 +41,10 @@ fn try_expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
         let (cfgs, name) = (&method.cfgs, &method.name);
         let args =
             literal::texts(&method.args.iter().filter_map(Argument::name).collect::<Vec<_>>());
-        quote!(#(#cfgs)* #krate::Method::__new(#name, #args))
+        let named = method.args.iter().filter(|arg| arg.ident.is_some());
+        let (optional, has_default) =
+            (named.map(|arg| argument::is_optional(&arg.ty, &interface)), method.default.is_some());
+        quote!(#(#cfgs)* #krate::Method::__new(#name, #args, &[#(#optional),*], #has_default))
     });
     let check = quote_spanned!(kind.span()=> const _: () = #krate::__private::assert_kind(#kind););
     let portable = (!is_local)
@@ -57,7 +60,11 @@ fn try_expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
         impl #krate::Interface for dyn #ident {
             const KIND: &'static str = #kind;
             const VERSION: &'static str = #version;
-            const METHODS: &'static [#krate::Method] = &[#(#listed),*];
+            #[allow(unused_imports)]
+            const METHODS: &'static [#krate::Method] = {
+                use #krate::__private::Required as _;
+                &[#(#listed),*]
+            };
             const LOCAL: bool = #is_local;
             #proxy
             #dispatch

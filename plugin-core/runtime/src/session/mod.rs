@@ -208,6 +208,12 @@ impl<P: Pipe> Session<P> {
         self.state().peer.serving() > 0 || self.dropping.load(SeqCst) > 0
     }
 
+    /// How many calls are not answered yet: this side's, and the other side's.
+    pub fn unanswered(&self) -> (usize, usize) {
+        let peer = &self.state().peer;
+        (peer.calling(), peer.serving())
+    }
+
     /// Whether a reply is awaited by something that will not read the pipe itself.
     pub fn is_awaited(&self) -> bool {
         self.awaited.load(SeqCst) > 0

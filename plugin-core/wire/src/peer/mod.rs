@@ -292,6 +292,11 @@ impl<O: Clone> Peer<O> {
         self.serving
     }
 
+    /// How many of this side's calls are not answered yet, those that were given up included.
+    pub fn calling(&self) -> usize {
+        self.calls.len()
+    }
+
     /// Whether no call, handle or stream is live in either direction.
     pub fn is_idle(&self) -> bool {
         self.calls.is_empty()

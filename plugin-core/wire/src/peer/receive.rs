@@ -77,8 +77,13 @@ impl<O: Clone> Peer<O> {
                 (None, "its `id` is not a number or a string".into())
             }
             Ok(message) if message.method.is_some() => {
-                self.receive_request(&message, batch, now);
-                return Ok(());
+                match invalid(&message).filter(|_| self.side == Side::Plugin) {
+                    Some(cause) => (message.id, cause.into()),
+                    None => {
+                        self.receive_request(&message, batch, now);
+                        return Ok(());
+                    }
+                }
             }
             Ok(message) if message.result.is_none() && message.error.is_none() => {
                 (message.id, "it has no `method`, `result` or `error`".into())
@@ -98,7 +103,8 @@ impl<O: Clone> Peer<O> {
         if self.side == Side::Host {
             return Err(garbage(json, &cause));
         }
-        let is_json = serde_json::from_slice::<IgnoredAny>(json).is_ok();
+        let is_json = std::str::from_utf8(json)
+            .is_ok_and(|text| serde_json::from_str::<IgnoredAny>(text).is_ok());
         let error =
             ErrorObject::malformed(if is_json { INVALID_REQUEST } else { PARSE_ERROR }, cause);
         self.begin_answer(id.map_or("null", RawValue::get), batch).value("error", &error).finish();
@@ -216,6 +222,17 @@ impl<O: Clone> Peer<O> {
                 Ref::Ours(_, object) => self.events.push_back(Event::Discard(object)),
             }
         }
+    }
+}
+
+/// Why JSON-RPC calls this request invalid, if it does. A host takes such requests, as it did in release 0.1.
+fn invalid(request: &Message<'_>) -> Option<&'static str> {
+    if request.jsonrpc.is_some_and(|version| version.get() != r#""2.0""#) {
+        Some(r#"its `jsonrpc` is not "2.0""#)
+    } else if request.params.is_some_and(|params| !params.get().starts_with(['{', '['])) {
+        Some("its `params` is not an object or an array")
+    } else {
+        None
     }
 }
 

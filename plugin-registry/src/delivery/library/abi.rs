@@ -123,6 +123,22 @@ pub(super) fn open(path: &Path) -> Result<ManuallyDrop<libloading::Library>, lib
     unsafe { libloading::Library::new(path) }.map(ManuallyDrop::new)
 }
 
+/// Each copy of a Rust library takes a key for thread-local storage, and aborts the process if none is left. Linux
+/// has 1,024 of them, and macOS 512.
+#[cfg(unix)]
+pub(super) fn has_spare_thread_keys() -> bool {
+    const SPARE: usize = 64;
+    let take = |_| {
+        let mut key = 0;
+        // SAFETY: `key` has room for a key, which has no destructor.
+        (unsafe { libc::pthread_key_create(&mut key, None) } == 0).then_some(key)
+    };
+    let keys: Vec<_> = (0..SPARE).map_while(take).collect();
+    // SAFETY: each key was made above, and is used by nothing.
+    keys.iter().for_each(|&key| _ = unsafe { libc::pthread_key_delete(key) });
+    keys.len() == SPARE
+}
+
 /// Swaps tables with the library. It is never unloaded, so what it hands out stays valid.
 pub(super) fn enter(
     library: &ManuallyDrop<libloading::Library>,

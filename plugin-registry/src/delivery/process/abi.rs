@@ -32,18 +32,45 @@ pub(crate) fn poll(
     entries.map(|entry| entry.revents != 0)
 }
 
-/// Waits for a child to end and leaves it a zombie, so that its number can't be reused before its
-/// group is killed. False if something else in this process has reaped it.
-pub(crate) fn await_exit(pid: u32) -> bool {
+/// What became of a child.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Change {
+    /// It has ended. It is left a zombie, so that its number can't be reused before its group is killed.
+    Ended,
+    /// It was stopped, because it or another of its group used the terminal from the background.
+    WantsTerminal,
+    /// Something else in this process has reaped it.
+    Reaped,
+}
+
+/// Waits for a child to change. Any other stop, such as a debugger's, is waited out. macOS reports a stop even
+/// to a caller that asked only for exits, so the kind of change is always read.
+pub(crate) fn await_change(pid: u32) -> Change {
+    let wait = |options| {
+        // SAFETY: zeros are a valid `siginfo_t`, which has room for what `waitid` writes. For a child that has
+        // changed, that includes the status.
+        unsafe {
+            let mut info = std::mem::zeroed::<libc::siginfo_t>();
+            match libc::waitid(libc::P_PID, pid as _, &mut info, options) {
+                0 => Ok((info.si_code, info.si_status())),
+                _ => Err(io::Error::last_os_error()),
+            }
+        }
+    };
     loop {
-        let mut info = std::mem::MaybeUninit::<libc::siginfo_t>::zeroed();
-        // SAFETY: `info` has room for what `waitid` writes.
-        match unsafe {
-            libc::waitid(libc::P_PID, pid as _, info.as_mut_ptr(), libc::WEXITED | libc::WNOWAIT)
-        } {
-            0 => return true,
-            _ if io::Error::last_os_error().kind() == io::ErrorKind::Interrupted => {}
-            _ => return false,
+        match wait(libc::WEXITED | libc::WSTOPPED | libc::WNOWAIT) {
+            Ok((libc::CLD_EXITED | libc::CLD_KILLED | libc::CLD_DUMPED, _)) => {
+                return Change::Ended;
+            }
+            Ok((_, signal)) => {
+                // This takes the report of the stop, so that it does not come again.
+                let _ = wait(libc::WSTOPPED | libc::WNOHANG);
+                if matches!(signal, libc::SIGTTIN | libc::SIGTTOU) {
+                    return Change::WantsTerminal;
+                }
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(_) => return Change::Reaped,
         }
     }
 }

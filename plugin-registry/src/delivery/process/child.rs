@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 use std::thread;
@@ -23,6 +24,9 @@ const LINE: usize = 16 << 10;
 pub(super) struct Child {
     state: Mutex<State>,
     changed: Condvar,
+    has_own_group: bool,
+    /// The folder of the private copy that it runs from, if any.
+    scratch: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -32,6 +36,7 @@ struct State {
     status: Option<String>,
     tail: VecDeque<u8>,
     stderr_ended: bool,
+    wanted_terminal: bool,
 }
 
 pub(super) fn spawn_thread(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
@@ -42,11 +47,18 @@ impl Child {
     /// Starts the process, and returns its stdin and stdout.
     pub(super) fn start(
         mut command: Command,
+        scratch: Option<&Path>,
         name: &str,
         settings: &Settings,
     ) -> io::Result<(Arc<Self>, Inlet, Outlet)> {
-        let (alarm, stdin, stdout, stderr) = system::wire(&mut command, !settings.share_terminal)?;
-        let child = Arc::new(Self { state: Mutex::default(), changed: Condvar::new() });
+        let (has_own_group, scratch) = (!settings.share_terminal, scratch.map(Into::into));
+        let (alarm, stdin, stdout, stderr) = system::wire(&mut command, has_own_group)?;
+        let child = Arc::new(Self {
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            has_own_group,
+            scratch,
+        });
         let (started, result) = mpsc::sync_channel(1);
         // Linux kills the process when the thread that started it ends. This one lives as long as the
         // process does, which the caller's may not.
@@ -60,7 +72,12 @@ impl Child {
         Ok((child, stdin, stdout))
     }
 
-    fn run(&self, mut command: Command, alarm: Alarm, started: &mpsc::SyncSender<io::Result<()>>) {
+    fn run(
+        &self,
+        mut command: Command,
+        mut alarm: Alarm,
+        started: &mpsc::SyncSender<io::Result<()>>,
+    ) {
         let mut spawned = command.spawn();
         // A file just written is busy until a fork in another thread has dropped its descriptor.
         for wait in [5, 20, 100] {
@@ -78,13 +95,23 @@ impl Child {
             Ok(process) => process,
             Err(error) => return drop(started.send(Err(error))),
         };
+        if self.has_own_group {
+            alarm.guard(&process, self.scratch.as_deref());
+        }
         let pid = process.id();
         lock(&self.state).process = Some(process);
         let _ = started.send(Ok(()));
 
         let has_ended =
             || lock(&self.state).process.as_mut().is_none_or(|p| !matches!(p.try_wait(), Ok(None)));
-        let is_zombie = system::await_exit(pid, has_ended);
+        // In a group of its own, it would stay stopped for ever. In the host's, the user's shell lets both go on.
+        let wants_terminal = || {
+            if self.has_own_group {
+                lock(&self.state).wanted_terminal = true;
+                self.kill();
+            }
+        };
+        let is_zombie = system::await_exit(pid, has_ended, wants_terminal);
         let mut state = lock(&self.state);
         let status = state.process.take().filter(|_| is_zombie).and_then(|mut process| {
             system::kill(&mut process);
@@ -147,6 +174,11 @@ impl Child {
         let is_running = |state: &mut State| state.status.is_none() || !state.stderr_ended;
         let waited = self.changed.wait_timeout_while(lock(&self.state), most, is_running);
         waited.unwrap_or_else(PoisonError::into_inner).0.status.is_some()
+    }
+
+    /// Whether it was killed for using the terminal.
+    pub(super) fn wanted_terminal(&self) -> bool {
+        lock(&self.state).wanted_terminal
     }
 
     pub(super) fn status(&self) -> Option<String> {

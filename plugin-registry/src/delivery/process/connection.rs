@@ -3,9 +3,10 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::io;
+use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use plugin_core::Error;
@@ -31,6 +32,8 @@ const DYING: Duration = Duration::from_secs(1);
 /// A running plugin. Its instances, handles and streams each hold it, and dropping it ends the process.
 pub(super) struct Process {
     pub(super) session: Arc<Session<Connection>>,
+    /// Whether it says, in its answer to `$hello`, that it answers one call at a time.
+    pub(super) is_serial: OnceLock<bool>,
 }
 
 pub(super) struct Connection {
@@ -51,11 +54,12 @@ impl Process {
     /// Starts the process, and returns it with its answer to `hello`.
     pub(super) fn start(
         command: Command,
+        scratch: Option<&Path>,
         name: &str,
         settings: &Settings,
         hello: &Hello,
     ) -> io::Result<(Arc<Self>, Result<Payload>)> {
-        let (child, stdin, stdout) = Child::start(command, name, settings)?;
+        let (child, stdin, stdout) = Child::start(command, scratch, name, settings)?;
         let (watch, limits) = (stdout.watch(), *settings.limits());
         let process = Arc::new_cyclic(|process| {
             let connection = Connection {
@@ -69,7 +73,10 @@ impl Process {
                 is_ending: AtomicBool::new(false),
                 is_lost: AtomicBool::new(false),
             };
-            Self { session: Session::new(connection, Some(limits.calls)) }
+            Self {
+                session: Session::new(connection, Some(limits.calls)),
+                is_serial: OnceLock::new(),
+            }
         });
         // It is sent before anything reads, so that whatever goes wrong at the start is its error.
         let (session, params) = (Arc::clone(&process.session), serde_json::to_vec(hello)?);
@@ -241,6 +248,11 @@ fn fail(session: &Arc<Session<Connection>>, cause: Option<Failure>) {
     child.kill();
     child.wait(DYING);
     let cause = cause.unwrap_or_else(|| match child.status().filter(|_| had_exited) {
+        _ if child.wanted_terminal() => Failure::coded(
+            code::LOST,
+            "it was killed: it tried to use the terminal, which the host does not share; \
+             give it what it asks for in its configuration, or have the host call `share_terminal`",
+        ),
         Some(status) => Failure::coded(code::LOST, format_args!("its process ended ({status})")),
         None => Failure::coded(code::LOST, "it closed its output, so it was killed"),
     });

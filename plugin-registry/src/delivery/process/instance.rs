@@ -5,19 +5,20 @@ use std::sync::{Arc, Mutex};
 
 use plugin_core::{Delivery, Level, code};
 use plugin_core_runtime::{
-    BoxFuture, Object, OwnedRequest, Payload, Ref, Request, Scope, Sink, lock,
+    BoxFuture, Object, OwnedRequest, Payload, Ref, Request, Scope, Sink, block_on, lock,
 };
 use plugin_core_wire::peer::Timeout;
 use plugin_core_wire::{Limits, Result};
 
 use super::connection::Process;
 use super::executable::Executable;
+use super::queue::Turn;
 use crate::delivery::loader::{Creation, Loader, next_number};
 use crate::delivery::logger::Logger;
 use crate::discover::ExecutableFile;
 
-pub(crate) fn process(file: ExecutableFile) -> Arc<dyn Loader> {
-    Arc::new(Executable::new(file))
+pub(crate) fn process(file: ExecutableFile, processes: usize) -> Arc<dyn Loader> {
+    Arc::new(Executable::new(file, processes))
 }
 
 impl Loader for Executable {
@@ -27,8 +28,22 @@ impl Loader for Executable {
 
     fn create(self: Arc<Self>, creation: Creation) -> plugin_core::Result<Arc<dyn Object>> {
         let logger = Logger::new(creation.context.clone());
-        let created = Created::new(self.process(&creation)?, &creation, &logger)?;
-        Ok(Arc::new(Instance { created: Mutex::new(created), executable: self, creation, logger }))
+        let first = Created::new(self.process(0, &creation)?, &creation, &logger)?;
+        let width = self.turn_width(&creation.spec, &first.process);
+        let created = [Some(first)]
+            .into_iter()
+            .chain((1..width.unwrap_or(1)).map(|_| None))
+            .map(Mutex::new)
+            .collect();
+        let instance = Arc::new(Instance { created, executable: self, creation, logger });
+        Ok(match width {
+            Some(_) => Arc::new(Serial(instance)),
+            None => Arc::new(Placed { instance, place: 0, _turn: None }),
+        })
+    }
+
+    fn private_copy(&self) -> plugin_core::Result<Option<Arc<dyn Loader>>> {
+        Ok(Some(Arc::new(self.with_private_copy()?)))
     }
 }
 
@@ -82,56 +97,115 @@ impl Drop for Created {
     }
 }
 
-/// It keeps what it was made from, so that a stateless one can be made again after its process is lost.
+/// It keeps what it was made from, so that a stateless one can be made again: in another process, or after its
+/// process is lost.
 struct Instance {
-    created: Mutex<Arc<Created>>,
+    /// Its counterpart in the process of each place that it may use.
+    created: Box<[Mutex<Option<Arc<Created>>>]>,
     executable: Arc<Executable>,
     creation: Creation,
     logger: Logger,
 }
 
 impl Instance {
-    fn needs_restart(&self, created: &Created) -> bool {
-        self.creation.spec.is_stateless() && !created.process.is_alive()
+    /// Its counterpart in this place, unless that has to be made first.
+    fn existing(&self, place: usize) -> Option<Arc<Created>> {
+        let created = lock(&self.created[place]).clone();
+        created.filter(|created| !self.creation.spec.is_stateless() || created.process.is_alive())
+    }
+
+    fn make(&self, place: usize) -> Result<Arc<Created>> {
+        // No lock is held meanwhile, since an async caller takes it too.
+        let fresh = Created::new(
+            self.executable.process(place, &self.creation)?,
+            &self.creation,
+            &self.logger,
+        )?;
+        let mut current = lock(&self.created[place]);
+        // Another thread may have been quicker. What is left over is dropped after the lock.
+        let (kept, _unused) = match current.clone().filter(|it| it.process.is_alive()) {
+            Some(other) => (other, Some(fresh)),
+            None => (Arc::clone(&fresh), current.replace(fresh)),
+        };
+        drop(current);
+        Ok(kept)
+    }
+
+    fn limits(&self) -> &Limits {
+        &self.creation.settings.limits().calls
     }
 }
 
-impl Object for Instance {
+/// An instance, as the process in one place serves it.
+struct Placed {
+    instance: Arc<Instance>,
+    place: usize,
+    _turn: Option<Turn>,
+}
+
+impl Object for Placed {
     fn call(&self, request: Request<'_>, sink: &mut Sink<'_>) -> Result<Vec<Ref>> {
-        let mut created = Arc::clone(&lock(&self.created));
-        if self.needs_restart(&created) {
-            // No lock is held meanwhile, since an async caller takes it too.
-            let fresh = Created::new(
-                self.executable.process(&self.creation)?,
-                &self.creation,
-                &self.logger,
-            )?;
-            // Another thread may have been quicker. What is left over is dropped after the lock.
-            let mut current = lock(&self.created);
-            let is_first = Arc::ptr_eq(&current, &created);
-            let _unused = if is_first { std::mem::replace(&mut *current, fresh) } else { fresh };
-            created = Arc::clone(&current);
-            drop(current);
-        }
+        let created = self
+            .instance
+            .existing(self.place)
+            .map_or_else(|| self.instance.make(self.place), Ok)?;
         Ok(sink.put(created.process.session.send_call(created.number, request)?.wait()?))
     }
 
     /// Starting a process blocks.
     fn is_async(&self, _method: &str) -> bool {
-        !self.needs_restart(&lock(&self.created))
+        self.instance.existing(self.place).is_some()
     }
 
     fn start(self: Arc<Self>, mut request: OwnedRequest) -> BoxFuture<Result<Payload>> {
-        let created = Arc::clone(&lock(&self.created));
+        let Some(created) = self.instance.existing(self.place) else {
+            return plugin_core_runtime::start(self, request);
+        };
         let pending = created.process.session.send_call(created.number, request.lend());
         Box::pin(async move {
-            let _held = created;
+            let _held = (created, self);
             pending?.await
         })
     }
 
     fn limits(&self) -> &Limits {
-        &self.creation.settings.limits().calls
+        self.instance.limits()
+    }
+
+    fn as_any(&self) -> &dyn Any {
+        self
+    }
+}
+
+/// An instance whose calls take turns.
+struct Serial(Arc<Instance>);
+
+impl Serial {
+    async fn place(&self) -> Result<Placed> {
+        let Instance { created, executable, .. } = &*self.0;
+        let turn = executable
+            .queue
+            .turn(created.len(), self.0.limits().calls, |place| executable.activity(place))
+            .await?;
+        Ok(Placed { instance: Arc::clone(&self.0), place: turn.place, _turn: Some(turn) })
+    }
+}
+
+impl Object for Serial {
+    fn call(&self, request: Request<'_>, sink: &mut Sink<'_>) -> Result<Vec<Ref>> {
+        block_on(self.place())?.call(request, sink)
+    }
+
+    fn is_async(&self, _method: &str) -> bool {
+        true
+    }
+
+    fn start(self: Arc<Self>, request: OwnedRequest) -> BoxFuture<Result<Payload>> {
+        Box::pin(async move { Arc::new(self.place().await?).start(request).await })
+    }
+
+    fn limits(&self) -> &Limits {
+        self.0.limits()
     }
 
     fn as_any(&self) -> &dyn Any {

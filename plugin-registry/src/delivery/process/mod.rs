@@ -1,4 +1,4 @@
-//! Executable plugins: one process for each file, shared by its instances. See `docs/protocol.md`.
+//! Executable plugins: one process for each file, or a few, shared by its instances. See `docs/protocol.md`.
 
 #[cfg(unix)]
 mod abi;
@@ -7,6 +7,7 @@ mod connection;
 mod executable;
 mod instance;
 mod lines;
+mod queue;
 mod reader;
 #[cfg_attr(unix, path = "system_unix.rs")]
 #[cfg_attr(not(unix), path = "system_portable.rs")]

@@ -20,6 +20,11 @@ pub(super) enum Flow<T> {
 /// Dropped when the process has ended.
 pub(super) struct Alarm(Arc<AtomicBool>);
 
+impl Alarm {
+    /// There are no process groups here.
+    pub(super) fn guard(&mut self, _process: &Child, _scratch: Option<&std::path::Path>) {}
+}
+
 impl Drop for Alarm {
     fn drop(&mut self) {
         self.0.store(true, Ordering::SeqCst);
@@ -47,7 +52,11 @@ pub(super) fn wire(
     Ok((Alarm(Arc::clone(&ended)), Inlet(ours), stdout, stderr))
 }
 
-pub(super) fn await_exit(_pid: u32, has_ended: impl Fn() -> bool) -> bool {
+pub(super) fn await_exit(
+    _pid: u32,
+    has_ended: impl Fn() -> bool,
+    _wants_terminal: impl Fn(),
+) -> bool {
     while !has_ended() {
         thread::sleep(TICK);
     }

@@ -4,11 +4,13 @@
 
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
-use std::process::{Child, Command};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::abi;
+use super::abi::{self, Change};
 
 /// More than a pipe can hold, so all that a process wrote before it ended is within this.
 const LEFTOVER: usize = 2 << 20;
@@ -20,7 +22,36 @@ pub(super) enum Flow<T> {
 }
 
 /// Dropped when the process has ended, which wakes everything that waits on its pipes.
-pub(super) struct Alarm(#[expect(dead_code, reason = "closing it is the signal")] PipeWriter);
+pub(super) struct Alarm {
+    /// Closing it is the signal.
+    _writer: PipeWriter,
+    reader: Arc<PipeReader>,
+    guard: Option<Child>,
+}
+
+/// What the guard runs. Its input ends when the alarm is dropped, or when the host dies.
+const GUARD: &str = r#"trap '' HUP INT QUIT TERM TSTP TTIN TTOU; read -r _; [ -z "$1" ] || command -p rm -rf -- "$1"; kill -s KILL 0"#;
+
+impl Alarm {
+    /// Has the group of `process` killed, and the folder `scratch` deleted, if the host dies first.
+    ///
+    /// A signal handler could not do that after SIGKILL or `exit`, and would get in the way of the host's own.
+    /// So a shell joins the group, and waits. On a system with no `/bin/sh`, nothing does.
+    pub(super) fn guard(&mut self, process: &Child, scratch: Option<&Path>) {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", GUARD, "plugin-guard"]).args(scratch).env_clear().current_dir("/");
+        shell.stdout(Stdio::null()).stderr(Stdio::null()).process_group(process.id() as i32);
+        self.guard = self.reader.try_clone().and_then(|input| shell.stdin(input).spawn()).ok();
+    }
+}
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        if let Some(guard) = &mut self.guard {
+            let _ = guard.kill().and_then(|()| guard.wait());
+        }
+    }
+}
 
 /// Gives `command` its three pipes.
 pub(super) fn wire(
@@ -38,17 +69,26 @@ pub(super) fn wire(
     let ((stdout, their_stdout), (stderr, their_stderr)) = (outlet()?, outlet()?);
     let (their_stdin, pipe) = io::pipe()?;
     abi::set_nonblocking(pipe.as_fd())?;
-    let stdin = Inlet { pipe, _reader: their_stdin.try_clone()?, ended };
+    let stdin = Inlet { pipe, _reader: their_stdin.try_clone()?, ended: Arc::clone(&ended) };
     command.stdin(their_stdin).stdout(their_stdout).stderr(their_stderr);
     if own_group {
-        std::os::unix::process::CommandExt::process_group(command, 0);
+        command.process_group(0);
     }
-    Ok((Alarm(alarm), stdin, stdout, stderr))
+    Ok((Alarm { _writer: alarm, reader: ended, guard: None }, stdin, stdout, stderr))
 }
 
 /// Waits for the process to end. True if it is still there to be reaped.
-pub(super) fn await_exit(pid: u32, _has_ended: impl Fn() -> bool) -> bool {
-    abi::await_exit(pid)
+pub(super) fn await_exit(
+    pid: u32,
+    _has_ended: impl Fn() -> bool,
+    wants_terminal: impl Fn(),
+) -> bool {
+    loop {
+        match abi::await_change(pid) {
+            Change::WantsTerminal => wants_terminal(),
+            change => return change == Change::Ended,
+        }
+    }
 }
 
 pub(super) fn kill(process: &mut Child) {

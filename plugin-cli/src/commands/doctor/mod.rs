@@ -1,10 +1,13 @@
 //! `doctor`.
 
+mod libraries;
+mod trial;
+
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 
-use plugin_core::{Delivery, Metadata, Problem, code};
-use plugin_registry::{Entry, Registry};
+use plugin_core::{Delivery, Metadata, Problem};
+use plugin_registry::{Builder, Entry};
 
 use super::get;
 use crate::failure::{Exit, Failure, Outcome};
@@ -13,6 +16,10 @@ use crate::output::plugins::Diagnosis;
 use crate::session::Session;
 
 pub(super) fn run(session: &Session<'_>, load: bool) -> Outcome {
+    let folders = session.target.folders.as_ref().filter(|_| load);
+    if let Some((builder, first)) = folders.zip(libraries::assignment()) {
+        return libraries::try_for_parent(loadable(builder, Delivery::Library), first);
+    }
     let mut problems = match session.backend.listing() {
         Ok(listing) => get::problems(&listing),
         Err(error) => {
@@ -21,8 +28,8 @@ pub(super) fn run(session: &Session<'_>, load: bool) -> Outcome {
     };
     if let Some(registry) = session.backend.registry() {
         problems.extend(registry.entries().iter().filter_map(crlf_script));
-        problems.extend(load.then(|| load_failures(registry)).into_iter().flatten());
     }
+    problems.extend(folders.into_iter().flat_map(load_failures));
     #[cfg(feature = "install")]
     problems.extend(super::install::problems(session.target));
 
@@ -44,19 +51,14 @@ fn crlf_script(entry: &Entry) -> Option<Problem> {
     (line.starts_with(b"#!") && line.ends_with(b"\r\n")).then(|| problem.with_path(path))
 }
 
-/// A plugin that only wants a configuration is sound.
-fn load_failures(registry: &Registry) -> impl Iterator<Item = Problem> {
-    let loadable = registry
-        .entries()
-        .iter()
-        .filter(|entry| matches!(entry.delivery(), Delivery::Library | Delivery::Executable));
-    loadable.filter_map(|entry| {
-        let error = entry.connect(&()).err()?;
-        let is_news =
-            error.is_delivery() && !matches!(error.code(), Some(code::CONFIG | code::REFUSED));
-        let problem = is_news.then(|| {
-            Problem::new(format_args!("{error:#}"), "reinstall the plugin, or remove it")
-        })?;
-        Some(entry.path().into_iter().fold(problem, Problem::with_path))
-    })
+/// The entries outlive their registry, so a plugin's process ends as soon as its entries are dropped.
+fn loadable(builder: &Builder, delivery: Delivery) -> Vec<Entry> {
+    builder.build().entries().iter().filter(|entry| entry.delivery() == delivery).cloned().collect()
+}
+
+fn load_failures(builder: &Builder) -> Vec<Problem> {
+    let limits = builder.host_settings().limits();
+    let mut problems = trial::try_each(loadable(builder, Delivery::Executable), limits);
+    problems.extend(libraries::try_each(loadable(builder, Delivery::Library), limits));
+    problems
 }
