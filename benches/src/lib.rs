@@ -50,6 +50,36 @@ impl Echo for Mirror {
     }
 }
 
+/// A rule that computes.
+#[plugin_core::interface(kind = "Similar", version = "1.0.0")]
+pub trait Similar {
+    /// How many pairs of lines differ by at most ten edits.
+    fn pairs(&self, text: &str) -> Result<u64>;
+}
+
+impl Similar for Mirror {
+    fn pairs(&self, text: &str) -> Result<u64> {
+        let lines: Vec<_> = text.lines().map(str::as_bytes).collect();
+        let pairs = lines
+            .iter()
+            .enumerate()
+            .flat_map(|(at, one)| lines[..at].iter().map(move |other| (one, other)));
+        Ok(pairs.filter(|(one, other)| edit_distance(one, other) <= 10).count() as u64)
+    }
+}
+
+fn edit_distance(one: &[u8], other: &[u8]) -> usize {
+    let mut row: Vec<_> = (1..=other.len()).collect();
+    for (at, byte) in one.iter().enumerate() {
+        let (mut diagonal, mut left) = (at, at + 1);
+        for (cell, other) in row.iter_mut().zip(other) {
+            left = (diagonal + usize::from(byte != other)).min(left.min(*cell) + 1);
+            diagonal = std::mem::replace(cell, left);
+        }
+    }
+    row.last().copied().unwrap_or(one.len())
+}
+
 /// Calls in both directions.
 #[plugin_core::interface(kind = "TwoWay", version = "1.0.0")]
 pub trait TwoWay {

@@ -16,7 +16,15 @@ const OTHERS: &[&str] =
     &["get", "list", "remove", "resolve", "call", "doctor", "upgrade", "rollback"];
 
 /// plugctl's flags that take no value.
-const SWITCHES: &[&str] = &["--dry-run", "--yes", "-y", "--force"];
+const SWITCHES: &[&str] = &["--dry-run", "--yes", "-y", "--force", "--own"];
+
+/// With the feature `wasm`, it runs modules.
+fn builder(host: &str) -> Builder {
+    let builder = Registry::builder(host);
+    #[cfg(feature = "wasm")]
+    let builder = builder.sandbox(plugin_wasm::Sandbox::new());
+    builder
+}
 
 #[derive(Default)]
 pub(crate) struct Selection {
@@ -60,9 +68,8 @@ impl Selection {
     }
 
     pub(crate) fn open(&self) -> Result<Plugins> {
-        let own = Registry::builder("plugctl")
-            .host_version(env!("CARGO_PKG_VERSION"))
-            .interface::<dyn Host>();
+        let own =
+            builder("plugctl").host_version(env!("CARGO_PKG_VERSION")).interface::<dyn Host>();
         let Some(name) = self.host.as_deref().filter(|name| *name != "plugctl") else {
             return Ok(Plugins::new(own.standard_dirs()));
         };
@@ -87,7 +94,7 @@ impl Selection {
     /// Any other name is an app that keeps its plugins in the standard folders.
     fn app(&self, name: &str, hosts: &Registry) -> Result<Plugins> {
         let home = Home::of(name).map_err(|error| error.with_code(code::INVALID))?;
-        let app = Registry::builder(name).without_builtins().standard_dirs();
+        let app = builder(name).without_builtins().standard_dirs();
         let has_folder = || {
             home.root().join("plugin-store").exists()
                 || app

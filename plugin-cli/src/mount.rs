@@ -126,7 +126,7 @@ fn merge(program: &Program, host: &Command) -> Command {
     // A host may have a `plugin` subcommand that has nothing to do with ours.
     let is_ours = |own: &Command| own.get_arguments().any(|arg| arg.get_id() == WORDS);
     let whole = match host.find_subcommand(NAME).is_none_or(is_ours) {
-        true => merged::whole(host.clone(), args::augment(subcommand(program), program)),
+        true => merged::whole(host.clone(), args::augment(subcommand(program), program, false)),
         false => host.clone(),
     };
     if runs_commands(host) { run::with_installed(program, whole) } else { whole }

@@ -19,7 +19,8 @@ pub(crate) fn status(
     root: Option<Command>,
     args: Vec<OsString>,
 ) -> u8 {
-    let command = args::augment(command, program);
+    let command =
+        args::augment(command, program, args::newer::has_own(&args, &program.about.flags));
     let parsed = command.clone().try_get_matches_from(&args).or_else(|error| match root {
         None if is_help(&error) => {
             with_installed(program, command.clone()).try_get_matches_from(&args)

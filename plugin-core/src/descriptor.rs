@@ -11,5 +11,6 @@ pub struct Descriptor {
     pub deprecated: &'static str,
     pub needs: &'static [Cow<'static, str>],
     pub before: &'static [Cow<'static, str>],
+    pub wants: &'static [Cow<'static, str>],
     pub after: &'static [Cow<'static, str>],
 }

@@ -1,4 +1,4 @@
-//! Write a plugin once, then deliver it compiled in, as a shared library or as a process.
+//! Write a plugin once, then deliver it compiled in, as a shared library, as a process or in a sandbox.
 //!
 //! This is the crate that plugin authors depend on. A host adds `plugin-registry`.
 //!
@@ -40,16 +40,16 @@
 //! # Ok::<(), plugin_core::Error>(())
 //! ```
 //!
-//! # Three deliveries
+//! # Four deliveries
 //!
 //! | line | goes in | when the plugin crashes |
 //! |---|---|---|
 //! | `plugin_registry::builtin!(Memory as ObjectStore);` | the host | as any Rust code |
 //! | [`export_library!(Memory as ObjectStore);`](export_library) | a `cdylib` | a panic is an error; a segfault ends the host |
 //! | [`export_executable!(Memory as ObjectStore);`](export_executable) | a binary | an error |
+//! | the same `export_library!` | a `cdylib` built for `wasm32-wasip1` | an error, which ends the instance |
 //!
-//! A plugin runs with its host's rights in every delivery. Pick a process when a crash or a hang
-//! must not take the host along.
+//! A WebAssembly module runs in a sandbox. In every other delivery, a plugin runs with its host's rights.
 //!
 //! # Calls in both directions
 //!
@@ -145,6 +145,8 @@ pub mod __private {
     pub use crate::call::{AsyncCall, Call, Displayed, Text, Undisplayed};
     pub use crate::descriptor::Descriptor;
     pub use crate::export::embed::Embedded;
+    #[cfg(target_family = "wasm")]
+    pub use crate::export::module;
     pub use crate::export::process::serve;
     pub use crate::export::record::{Export, erase};
     pub use crate::interface::Portable;

@@ -1,4 +1,5 @@
 use plugin_core_wire::abi::ABI;
+use plugin_core_wire::module::MODULE_ABI;
 use plugin_core_wire::setup::{PROTOCOL, with_key};
 use plugin_core_wire::{NESTING, too_deep};
 use serde::Deserialize;
@@ -6,7 +7,7 @@ use serde_json::Value;
 
 use crate::{Delivery, Encoding, Error, Result, Spec, code};
 
-/// The list of plugins in a library or an executable, as `docs/manifest.md` defines it.
+/// The list of plugins in a library, an executable or a module, as `docs/manifest.md` defines it.
 ///
 /// ```
 /// use plugin_core::{Delivery, Manifest};
@@ -89,6 +90,9 @@ impl Manifest {
         let delivery = if document.get("protocol").is_some() {
             check_version(document, "protocol", "protocol", PROTOCOL.into())?;
             Delivery::Executable
+        } else if document.get("module").is_some() && document.get("abi").is_none() {
+            check_version(document, "module", "module ABI", MODULE_ABI.into())?;
+            Delivery::Wasm
         } else {
             check_version(document, "abi", "ABI", ABI.into())?;
             Delivery::Library
@@ -102,7 +106,7 @@ impl Manifest {
             return Err(invalid("`plugins` lists no plugin"));
         }
         let plugins = entries.iter().map(read_plugin).collect::<Result<_>>()?;
-        let packs = delivery == Delivery::Library
+        let packs = delivery != Delivery::Executable
             && list(document, "encodings")?.iter().any(|encoding| encoding == "msgpack");
         Ok(Self {
             delivery,
@@ -120,7 +124,7 @@ impl Manifest {
         })
     }
 
-    /// [`Delivery::Library`] or [`Delivery::Executable`].
+    /// [`Delivery::Library`], [`Delivery::Executable`] or [`Delivery::Wasm`].
     pub fn delivery(&self) -> Delivery {
         self.delivery
     }

@@ -154,6 +154,8 @@ pub enum Delivery {
     Command,
     /// A delivery of the host's own, through a [`Transport`](crate::Transport).
     Custom,
+    /// A WebAssembly module, which runs in a sandbox.
+    Wasm,
 }
 
 impl fmt::Display for Delivery {
@@ -164,6 +166,7 @@ impl fmt::Display for Delivery {
             Self::Executable => "executable",
             Self::Command => "command",
             Self::Custom => "custom",
+            Self::Wasm => "wasm",
         })
     }
 }

@@ -40,6 +40,8 @@ pub struct Spec {
     before: Texts,
     #[serde(default, deserialize_with = "null_as_empty")]
     after: Texts,
+    #[serde(default, deserialize_with = "wants")]
+    wants: Texts,
 }
 
 fn lenient<E: serde::de::Error>(text: &str) -> Result<Version, E> {
@@ -61,6 +63,11 @@ where
 
 fn interface<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Version>, D::Error> {
     lenient(&String::deserialize(from)?).map(Some)
+}
+
+/// Release 0.1 ignored this field, so one of another shape asks for nothing.
+fn wants<'de, D: Deserializer<'de>>(from: D) -> Result<Texts, D::Error> {
+    Ok(Texts::deserialize(serde_json::Value::deserialize(from)?).unwrap_or_default())
 }
 
 fn with_text(version: Version) -> (Version, Cow<'static, str>) {
@@ -87,6 +94,7 @@ impl Spec {
             needs: Cow::Borrowed(&[]),
             before: Cow::Borrowed(&[]),
             after: Cow::Borrowed(&[]),
+            wants: Cow::Borrowed(&[]),
         }
     }
 
@@ -118,6 +126,7 @@ impl Spec {
             needs: Cow::Borrowed(plugin.needs),
             before: Cow::Borrowed(plugin.before),
             after: Cow::Borrowed(plugin.after),
+            wants: Cow::Borrowed(plugin.wants),
         }
     }
 
@@ -179,6 +188,11 @@ impl Spec {
     /// The keys of the plugins that it would rather follow.
     pub fn after(&self) -> impl Iterator<Item = &str> {
         self.after.iter().map(AsRef::as_ref)
+    }
+
+    /// What it asks to be granted as a module, such as `read:project`.
+    pub fn wants(&self) -> impl Iterator<Item = &str> {
+        self.wants.iter().map(AsRef::as_ref)
     }
 
     /// Sets [`version`](Self::version).

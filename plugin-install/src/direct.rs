@@ -29,6 +29,7 @@ impl Installer {
             plugins: Vec::new(),
             interfaces: Vec::new(),
             caveats: String::new(),
+            wants: Vec::new(),
         }
     }
 
@@ -108,6 +109,7 @@ impl Installer {
             let sha256 = fetcher.fetch(uri, scratch, sha256, &download)?;
             let bare = payload::without_compression_ending(&name);
             return match payload::unpack(&download, root, bare, &self.limits)? {
+                Unpacked::Bare if bare.ends_with(".wasm") => Ok((sha256, bare.into())),
                 Unpacked::Bare => check_program(&root.join(bare)).map(|()| (sha256, bare.into())),
                 Unpacked::Archive => Ok((sha256, self.find_plugin(root)?)),
             };
@@ -173,7 +175,9 @@ impl Installer {
 }
 
 fn name_has_sidecar(path: &Path) -> bool {
-    name_of(path).ends_with(".plugin.toml") || path.with_extension("plugin.toml").is_file()
+    let name = name_of(path);
+    name.ends_with(".plugin.toml")
+        || !name.ends_with(".wasm") && path.with_extension("plugin.toml").is_file()
 }
 
 /// With no manifest to vouch for it, a file must at least start as programs do.

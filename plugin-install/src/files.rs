@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-/// The version of every format that this crate writes.
+/// The first version of every format. A file keeps it unless it uses something that release 0.1 does not know.
 pub(crate) const FORMAT: u64 = 1;
 
 pub(crate) trait At<T> {
@@ -60,13 +60,18 @@ pub(crate) fn starts_with(path: &Path, magics: &[&[u8]]) -> Result<bool> {
     Ok(magics.iter().any(|magic| head.starts_with(magic)))
 }
 
-pub(crate) fn check_format(found: u64) -> Result<()> {
+/// Refuses a file whose format is not from the first version to the `newest`.
+pub(crate) fn check_format(found: u64, newest: u64) -> Result<()> {
     let message = || {
         format!(
-            "it has format version {found}, and this program knows version {FORMAT}; upgrade the program"
+            "it has format version {found}, and this program knows version {newest}; upgrade the program"
         )
     };
-    if found == FORMAT { Ok(()) } else { Err(Error::coded(code::INCOMPATIBLE, message())) }
+    if (FORMAT..=newest).contains(&found) {
+        Ok(())
+    } else {
+        Err(Error::coded(code::INCOMPATIBLE, message()))
+    }
 }
 
 #[derive(Serialize, serde::Deserialize)]
@@ -85,6 +90,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
             serde_json::from_str::<Versioned<serde::de::IgnoredAny>>(&text)
                 .map_err(damaged)?
                 .format,
+            FORMAT,
         )?;
         serde_json::from_str(&text).map(Some).map_err(damaged)
     };

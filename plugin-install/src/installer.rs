@@ -29,6 +29,7 @@ pub struct Installer {
     pub(crate) default_index: Option<String>,
     pub(crate) interfaces: Vec<(String, Version)>,
     pub(crate) clashes: Vec<Arc<Clashes>>,
+    pub(crate) allowed: Vec<String>,
     pub(crate) offline: bool,
     pub(crate) dry_run: bool,
     pub(crate) force: bool,
@@ -62,6 +63,7 @@ impl Installer {
             default_index: None,
             interfaces: Vec::new(),
             clashes: Vec::new(),
+            allowed: Vec::new(),
             offline: false,
             dry_run: false,
             force: false,
@@ -151,6 +153,14 @@ impl Installer {
     #[must_use]
     pub fn with_force(self, force: bool) -> Self {
         Self { force, ..self }
+    }
+
+    /// Grants these words, such as `read:project`, to each module that is installed and wants them. The word
+    /// `native` lets native code replace a module. For anything else the [`Observer`] is asked.
+    #[must_use]
+    pub fn with_allowed(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.allowed.extend(words.into_iter().map(Into::into));
+        self
     }
 
     /// The user's indexes.

@@ -24,6 +24,7 @@ mod checks;
 pub mod code;
 mod direct;
 mod files;
+mod grants;
 mod http;
 mod installer;
 mod limits;

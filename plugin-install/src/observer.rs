@@ -7,7 +7,10 @@ pub trait Observer: Send + Sync + 'static {
     /// `done` bytes of the download called `name` have arrived.
     fn progress(&self, _name: &str, _done: u64, _total: Option<u64>) {}
 
-    /// That download is over, well or not.
+    /// The module called `name` is being compiled, which may take seconds.
+    fn compiling(&self, _name: &str) {}
+
+    /// That download or compilation is over, well or not.
     fn finished(&self, _name: &str) {}
 
     /// Something that the user should know. By default it goes to stderr.
@@ -17,6 +20,12 @@ pub trait Observer: Send + Sync + 'static {
 
     /// Asks leave to install code that the user has not asked for. By default the answer is no.
     fn confirm(&self, _question: &str) -> bool {
+        false
+    }
+
+    /// Asks leave to widen what a plugin can do. Only a person should answer, never a blanket yes. By default the
+    /// answer is no.
+    fn permit(&self, _question: &str) -> bool {
         false
     }
 }

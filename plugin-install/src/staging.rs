@@ -1,5 +1,6 @@
 //! From a release to a package that is ready to publish.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -67,6 +68,7 @@ impl Installer {
         let Annotations { delivery, plugins, kind, .. } = &release.annotations;
         let is_library = [".so", ".dylib", ".dll"].iter().any(|end| build.bin.ends_with(end));
         let guess = match () {
+            () if build.bin.ends_with(".wasm") => Delivery::Wasm,
             () if is_library => Delivery::Library,
             () if kind.is_some() || !plugins.is_empty() => Delivery::Executable,
             () => Delivery::Command,
@@ -93,6 +95,7 @@ impl Installer {
             },
             interfaces: release.interfaces(),
             caveats: release.caveats.clone(),
+            wants: Vec::new(),
         }
     }
 
@@ -157,6 +160,8 @@ impl Installer {
             ));
         }
         let linked = entries.first().and_then(Entry::path).unwrap_or(&path);
+        let modules = entries.iter().filter(|entry| entry.delivery() == Delivery::Wasm);
+        let wants: BTreeSet<_> = modules.flat_map(|entry| entry.spec().wants()).collect();
         let info = |entry: &Entry| PluginInfo::of(entry).with_command("");
         Ok(Receipt {
             file: files::path_text(linked.strip_prefix(&root).unwrap_or(linked))?.into(),
@@ -168,6 +173,7 @@ impl Installer {
             version: draft.version.or(own),
             delivery,
             interfaces,
+            wants: wants.into_iter().map(Into::into).collect(),
             ..draft
         })
     }
@@ -218,6 +224,7 @@ impl Installer {
             Delivery::Command => {
                 (home.bin(), self.settings.command_style().file_name(host, name) + program)
             }
+            Delivery::Wasm => (home.plugins(), format!("{name}.wasm")),
             Delivery::Library if ["dylib", "dll"].contains(&extension) => {
                 (home.plugins(), format!("lib{name}.{extension}"))
             }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use plugin_core::{Error, Metadata, Result, code};
+use plugin_core::{Delivery, Error, Metadata, Result, code};
 use plugin_resolve::Key;
 
 use crate::files::{self, At};
@@ -223,7 +223,13 @@ impl Installer {
                         release.name, release.version
                     ));
                 }
-                Ok(PackageChange::new(current.clone(), Some(&current)))
+                // Adding a module again is how it is granted what it still lacks.
+                match current.delivery() {
+                    Delivery::Wasm => {
+                        self.install(|| Ok(Staged { package: current.clone(), _stage: None }))
+                    }
+                    _ => Ok(PackageChange::new(current.clone(), Some(&current))),
+                }
             }
             None => self.install_release(&release),
         }
@@ -263,6 +269,8 @@ impl Installer {
         loop {
             let Staged { package, _stage } = stage()?;
             let foreseen = self.foresee(package.receipt.clone(), package.id.clone())?;
+            let current = self.current(&self.seat(&package.receipt), &self.user_links()?)?;
+            let granted = self.authorize(&package, current.as_ref())?;
             if self.dry_run {
                 return Ok(foreseen);
             }
@@ -274,6 +282,7 @@ impl Installer {
             let (links, path) = (self.user_links()?, self.link_path(&package.receipt, None));
             self.check_neighbours(&package.receipt, &path, &links)?;
             self.record_profile(&locked)?;
+            self.record_consent(&locked, &package, &path, granted)?;
             let change = self.switch(&locked, &package, &path, &links)?;
             self.tidy(&locked);
             return Ok(change);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use plugin_core::{
     CommandStyle, Delivery, Handle, Interface, Kind, Level, Metadata, Name, Problem, Result, Spec,
 };
+use plugin_registry_engine::Engine;
 use plugin_resolve::{Chain, Key};
 
 use crate::command::{self, Invocation};
@@ -271,6 +272,19 @@ impl Builder {
         self
     }
 
+    /// Runs WebAssembly modules in `sandbox`, which is a `plugin_wasm::Sandbox`. Without one, modules are listed,
+    /// installed and removed, but not loaded.
+    pub fn sandbox(mut self, sandbox: impl Engine) -> Self {
+        self.settings.public.engine = Some(Arc::new(sandbox));
+        self
+    }
+
+    /// Refuses every plugin that is neither built in nor a WebAssembly module, commands included.
+    pub fn sandboxed_only(mut self) -> Self {
+        self.settings.sandboxed_only = true;
+        self
+    }
+
     /// Sets the limits.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.settings.public.limits = limits;
@@ -393,7 +407,11 @@ impl Builder {
     /// name and reads no folder. Ask only for words that are not the host's own commands.
     #[must_use]
     pub fn find_command(&self, args: &[OsString]) -> Option<Invocation> {
-        let folders = if self.adapter.is_some() { Vec::new() } else { self.dirs() };
+        let folders = if self.adapter.is_some() || self.settings.sandboxed_only {
+            Vec::new()
+        } else {
+            self.dirs()
+        };
         let is_allowed = |name: &Name| {
             !self.is_disabled(&plugin_core::PluginInfo::new(name.as_str(), Kind::COMMAND.as_str()))
         };

@@ -71,6 +71,11 @@ impl Entry {
         &self.files
     }
 
+    /// Which of a module's [wants](Spec::wants) the user has granted to this installation of it.
+    pub fn granted(&self) -> Vec<String> {
+        self.loader.granted(&self.spec, &self.settings.public)
+    }
+
     /// Whether it has the kind and the major version of the interface `T`.
     pub fn implements<T: Interface + ?Sized>(&self) -> bool {
         let major = || Version::parse(T::VERSION).ok().map(|version| version.major);
@@ -143,6 +148,9 @@ impl Entry {
     }
 
     fn open(&self, config: &(impl Serialize + ?Sized)) -> Result<Arc<dyn Object>> {
+        if let Some(refusal) = self.settings.refusal(self.delivery()) {
+            return Err(self.locate(Error::coded(code::REFUSED, format_args!("{refusal:#}"))));
+        }
         let made = to_raw_value(config)
             .map_err(|error| Error::coded(code::CONFIG, error))
             .and_then(|config| {

@@ -56,14 +56,6 @@ impl Home {
     #[doc(hidden)]
     pub fn __project(&self, root: &Path) -> PathBuf {
         let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
-        // FNV-1a, written out because stored folders depend on it never changing.
-        let hash = root
-            .as_os_str()
-            .as_encoded_bytes()
-            .iter()
-            .fold(0x6c62_272e_07bb_0142_62b8_2175_6295_c58d_u128, |hash, &byte| {
-                (hash ^ u128::from(byte)).wrapping_mul((1 << 88) + 0x13b)
-            });
-        self.0.join("plugin-store").join("projects").join(format!("{hash:032x}"))
+        self.0.join("plugin-store").join("projects").join(plugin_registry_input::stable_name(&root))
     }
 }

@@ -1,7 +1,9 @@
 use std::env;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use plugin_core::{CommandStyle, Result};
+use plugin_registry_engine::{Engine, HasEngine};
 use plugin_registry_input::absolute;
 
 use crate::home::Home;
@@ -19,12 +21,14 @@ pub struct HostSettings {
     pub(crate) project_file: String,
     pub(crate) project_table: Option<String>,
     pub(crate) interfaces: Vec<InterfaceSpec>,
+    pub(crate) engine: Option<Arc<dyn Engine>>,
     pub(crate) project_root: Option<PathBuf>,
 }
 
 impl HostSettings {
     pub(crate) fn new(host: String) -> Self {
-        let (style, limits, home, project_table, interfaces, project_root) = Default::default();
+        let (style, limits, home, project_table, interfaces, engine, project_root) =
+            Default::default();
         Self {
             host,
             style,
@@ -33,6 +37,7 @@ impl HostSettings {
             project_file: "plugins.toml".into(),
             project_table,
             interfaces,
+            engine,
             project_root,
         }
     }
@@ -90,5 +95,11 @@ impl HostSettings {
             let here = env::current_dir().ok()?;
             here.ancestors().find(|dir| dir.join(&self.project_file).is_file()).map(Into::into)
         })
+    }
+}
+
+impl HasEngine for HostSettings {
+    fn engine(&self) -> Option<Arc<dyn Engine>> {
+        self.engine.clone()
     }
 }

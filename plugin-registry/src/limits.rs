@@ -113,8 +113,9 @@ impl Limits {
         Self { start, ..self }
     }
 
-    /// Sets how long a call to an executable may take; no limit by default. A late call is cancelled. The
-    /// process is killed only if it can't cancel, or has not answered when the grace period is over.
+    /// Sets how long a call to an executable or a module may take. By default an executable has no limit, and a
+    /// module has 30 s. A late call is cancelled. The process or the module is ended only if it can't cancel, or
+    /// has not answered when the grace period is over.
     #[must_use]
     pub fn with_call_timeout(self, call: Duration) -> Self {
         Self { call: Some(call), ..self }

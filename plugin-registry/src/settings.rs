@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::Command;
 use std::sync::Arc;
 
-use plugin_core::{Context, Level};
+use plugin_core::{Context, Delivery, Level, Problem};
 use plugin_registry_input::Message;
 
 use crate::host_settings::HostSettings;
@@ -24,6 +24,7 @@ pub(crate) struct Settings {
     pub(crate) any_platform: bool,
     pub(crate) refuse_writable: bool,
     pub(crate) share_terminal: bool,
+    pub(crate) sandboxed_only: bool,
     /// The most processes for a plugin that answers one call at a time.
     pub(crate) processes: usize,
     pub(crate) log: Option<Arc<Log>>,
@@ -43,6 +44,7 @@ impl Settings {
             any_platform,
             refuse_writable,
             share_terminal,
+            sandboxed_only: false,
             processes: 1,
             log,
             stderr,
@@ -69,6 +71,14 @@ impl Settings {
             }
             None => {}
         })
+    }
+
+    /// Why this host runs no plugin of this delivery, if it does not.
+    pub(crate) fn refusal(&self, delivery: Delivery) -> Option<Problem> {
+        let cause = || format!("{} runs only built-ins and WebAssembly modules", self.host());
+        let is_refused =
+            self.sandboxed_only && !matches!(delivery, Delivery::Builtin | Delivery::Wasm);
+        is_refused.then(|| Problem::new(cause(), "use a build of the plugin for wasm32-wasip1"))
     }
 
     pub(crate) fn prepare(&self, name: &str, command: &mut Command) {

@@ -121,6 +121,9 @@ impl Found {
                 (Form::Library(file), _) => {
                     (file.manifest.plugins().to_vec(), delivery::library(file))
                 }
+                (Form::Module(file), _) => {
+                    (file.manifest.plugins().to_vec(), delivery::module(file))
+                }
                 (Form::Executable(file), _) => (
                     file.manifest.plugins().to_vec(),
                     delivery::process(file, self.settings.processes),
@@ -133,6 +136,8 @@ impl Found {
                     (vec![spec], loader)
                 }
             };
+            let refusal = self.settings.refusal(loader.delivery());
+            self.problems.extend(refusal.map(|refusal| refusal.with_path(&files[0])));
             let command: Arc<str> = command.to_string_lossy().into();
             for spec in specs {
                 let entry = self.add(spec, origin, Arc::clone(&loader));

@@ -58,6 +58,40 @@ pub fn library(name: &str) -> PathBuf {
     if ["memory", "todo"].contains(&name) { binary(&file) } else { example(&file) }
 }
 
+/// Cargo, building a release for `wasm32-wasip1` into `target/wasi`. The toolchain in `WASI_RUST` has no standard
+/// library for that target, and builds one from source.
+pub fn cargo_for_wasi() -> Command {
+    let mut cargo = cargo();
+    if let Some(bin) = std::env::var_os("WASI_RUST").map(PathBuf::from) {
+        cargo.env("RUSTC", bin.join("rustc")).env("RUSTC_BOOTSTRAP", "1");
+        cargo.env(
+            "CARGO_TARGET_WASM32_WASIP1_RUSTFLAGS",
+            "-Clink-self-contained=no -L/usr/lib/wasm32-wasi",
+        );
+        // Otherwise that compiler would load the libraries of the one that runs the tests.
+        cargo.env_remove("LD_LIBRARY_PATH").arg("-Zbuild-std=std,panic_abort");
+    }
+    cargo.env("CARGO_TARGET_DIR", target().join("wasi"));
+    cargo.args("build --locked --release --target wasm32-wasip1".split(' '));
+    cargo
+}
+
+/// The same crate as [`library`] gives, built as a WebAssembly module.
+pub fn module(name: &str) -> PathBuf {
+    static BUILT: OnceLock<()> = OnceLock::new();
+    BUILT.get_or_init(|| {
+        let examples = ["edition", "explorer", "probe", "relay"]
+            .map(|name| format!("--example={name}_library"));
+        cargo_for_wasi()
+            .args("-p fixtures -p memory-library -p lintr-todo --lib".split(' '))
+            .args(examples)
+            .run()
+            .ok();
+    });
+    let folder = if ["memory", "todo"].contains(&name) { "" } else { "examples" };
+    target().join("wasi/wasm32-wasip1/release").join(folder).join(format!("{name}_library.wasm"))
+}
+
 /// Builds the library `probe` at `file`, with `panic = "abort"`. Cargo would build its dependencies again.
 pub fn build_aborting_library(file: &Path) {
     let line = "--edition 2024 --crate-type cdylib -C panic=abort -L deps \

@@ -10,7 +10,9 @@ mod socks;
 pub mod tenancy;
 
 pub use crate::apiserver::{ApiServer, sum_of_samples, tls_provider};
-pub use crate::built::{binary, build_aborting_library, cargo, example, library, root, target};
+pub use crate::built::{
+    binary, build_aborting_library, cargo, cargo_for_wasi, example, library, module, root, target,
+};
 pub use crate::publish::{Item, gzip, sha256, tar};
 pub use crate::run::{Ran, Run, eventually, is_running, signal};
 pub use crate::sandbox::Sandbox;
@@ -25,4 +27,7 @@ mod guides {
 
     #[doc = include_str!("../../docs/hosts.md")]
     struct Hosts;
+
+    #[doc = include_str!("../../docs/sandbox.md")]
+    struct Sandbox;
 }

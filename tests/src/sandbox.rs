@@ -99,6 +99,9 @@ impl Sandbox {
 
     /// A command that sees nothing of the user's own plugins.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        // Tests that run in a shell's background ignore SIGINT, and so would the command. A handler is not inherited.
+        static HANDLER: std::sync::Once = std::sync::Once::new();
+        HANDLER.call_once(|| ctrlc::set_handler(|| std::process::exit(130)).unwrap());
         let mut command = Command::new(program);
         command.env_clear().current_dir(&self.root).env("HOME", &self.root);
         command

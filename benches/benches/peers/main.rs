@@ -10,6 +10,7 @@ mod listing;
 mod lookup;
 mod report;
 mod resolving;
+mod sandbox;
 mod scale;
 mod staying_up;
 mod two_way;
@@ -24,7 +25,7 @@ use crate::report::Report;
 
 type Section = fn(&mut Report);
 
-const SECTIONS: [(&str, Section); 12] = [
+const SECTIONS: [(&str, Section); 13] = [
     ("lookup", lookup::by_name),
     ("builtins", lookup::first_of_builtins),
     ("listing", listing::libraries),
@@ -32,6 +33,7 @@ const SECTIONS: [(&str, Section); 12] = [
     ("process", calls::across_processes),
     ("two-way", two_way::with_a_process),
     ("staying-up", staying_up::run),
+    ("sandbox", sandbox::run),
     ("commands", commands::run),
     ("scale", scale::run),
     ("search", commands::search),

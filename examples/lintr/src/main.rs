@@ -40,6 +40,7 @@ async fn main() -> ExitCode {
         .host_version(env!("CARGO_PKG_VERSION"))
         .interface::<dyn Rule>()
         .project_table(config::FILE, "plugins")
+        .sandbox(plugin_wasm::Sandbox::new())
         .standard_dirs();
     let Cli::Check { paths, watch: keeps_watching } =
         Plugins::new(builder.clone()).fetch_on_demand().parse();

@@ -5,8 +5,19 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use plugin_install::Platform;
 
+/// The flag of each command that may install a module.
+#[derive(Debug, Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct Allow {
+    /// Grant a module what it wants, such as `read:project`; or with `native`, let native code replace a module
+    #[arg(long, value_name = "WORD")]
+    pub(crate) allow: Vec<String>,
+}
+
 #[derive(Debug, Args)]
 pub(crate) struct AddOptions {
+    #[command(flatten)]
+    pub(crate) allow: Allow,
     /// The checksum of the file or URL
     #[arg(long, value_name = "HEX")]
     pub(crate) sha256: Option<String>,
@@ -22,6 +33,8 @@ pub(crate) struct AddOptions {
 pub(crate) enum InstallAction {
     /// Move plugins to their newest versions
     Upgrade {
+        #[command(flatten)]
+        allow: Allow,
         /// Only this one
         name: Option<String>,
         /// Upgrade this project's lock, within what plugins.toml allows
@@ -30,6 +43,8 @@ pub(crate) enum InstallAction {
     },
     /// Go back to a plugin's previous version
     Rollback {
+        #[command(flatten)]
+        allow: Allow,
         /// The plugin's name
         name: String,
     },
@@ -43,6 +58,8 @@ pub(crate) enum InstallAction {
     Index(IndexAction),
     /// Install what plugins.toml and plugins.lock declare, for this project
     Sync {
+        #[command(flatten)]
+        allow: Allow,
         /// Fail if the lock would change
         #[arg(long)]
         locked: bool,

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "install")]
 pub(crate) mod install;
+pub(crate) mod newer;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -131,7 +132,7 @@ pub(crate) enum Action {
 }
 
 /// Adds the subcommands, their flags and the host's flags to `command`.
-pub(crate) fn augment(command: Command, program: &Program) -> Command {
+pub(crate) fn augment(command: Command, program: &Program, has_own: bool) -> Command {
     let about = command.get_about().cloned();
     let dir = Arg::new("dir")
         .long("dir")
@@ -144,6 +145,7 @@ pub(crate) fn augment(command: Command, program: &Program) -> Command {
     if let Some(settings) = program.builder.as_ref().map(Builder::host_settings) {
         command = command.mut_subcommands(|inner| naming_project_files(inner, &settings));
     }
+    command = newer::give_way(command, &program.about.flags, has_own);
     for flag in &program.about.flags {
         match host_flag(&command, flag) {
             Some(arg) => command = everywhere(command, &arg),

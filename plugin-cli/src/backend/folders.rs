@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use plugin_core::{Error, Metadata, PluginInfo, Problem, Result};
+use plugin_core::{Delivery, Error, Metadata, PluginInfo, Problem, Result};
 use plugin_host::program::fingerprint;
 use plugin_host::{Artifact, Change, Listed, Listing, Plan};
 use plugin_registry::{Builder, Entry, Origin, Registry};
@@ -185,7 +185,8 @@ fn describe(registry: &Registry, entry: &Entry) -> Listed {
         items.map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
     }
 
-    let spec = entry.spec();
+    let (spec, is_module, granted) =
+        (entry.spec(), entry.delivery() == Delivery::Wasm, entry.granted());
     let misfits =
         registry.misfits(entry).into_iter().map(|it| format!("{}; {}", it.cause(), it.remedy()));
     let members = plugin_resolve::Candidate::members(entry).unwrap_or_default();
@@ -199,6 +200,11 @@ fn describe(registry: &Registry, entry: &Entry) -> Listed {
         .with_detail("Needs", join(spec.needs(), ", "))
         .with_detail("Before", join(spec.before(), ", "))
         .with_detail("After", join(spec.after(), ", "))
+        .with_detail("Wants", join(spec.wants().filter(|_| is_module), ", "))
+        .with_detail(
+            "Granted",
+            if is_module && granted.is_empty() { "nothing".into() } else { granted.join(", ") },
+        )
         .with_detail("Stateless", if spec.is_stateless() { "true" } else { "" })
         .with_detail("Problems", join(misfits, "\n"))
         .with_detail("Deprecated", spec.deprecated().unwrap_or_default());

@@ -42,6 +42,18 @@ impl Observer for Terminal {
         self.bars().entry(name.into()).or_insert_with(start).set_position(done);
     }
 
+    fn compiling(&self, name: &str) {
+        let spinner =
+            ProgressBar::new_spinner().with_message(format!("compiling {}", Printable(name)));
+        let spinner = self.screen.add(spinner);
+        spinner.enable_steady_tick(std::time::Duration::from_millis(100));
+        self.bars().insert(name.into(), spinner);
+    }
+
+    fn permit(&self, question: &str) -> bool {
+        console::can_ask() && console::ask(question)
+    }
+
     fn finished(&self, name: &str) {
         self.bars().remove(name).inspect(|bar| bar.finish_and_clear());
     }

@@ -20,6 +20,7 @@ struct Options {
     needs: Vec<LitStr>,
     before: Vec<LitStr>,
     after: Vec<LitStr>,
+    wants: Vec<LitStr>,
 }
 
 impl Options {
@@ -35,13 +36,16 @@ impl Options {
             "needs" => self.needs.extend(keys(meta)?),
             "before" => self.before.extend(keys(meta)?),
             "after" => self.after.extend(keys(meta)?),
+            "wants" => self
+                .wants
+                .extend(keys(meta)?.into_iter().map(check_want).collect::<Result<Vec<_>>>()?),
             "builtin" | "built_in" => {
                 return Err(meta.error("a plugin is built in when its host names it in `builtin!`"));
             }
             _ => {
                 return Err(meta.error(
                     "expected `name`, `version`, `description`, `configure`, `stateless`, \
-                     `deprecated`, `needs`, `before`, `after` or `crate`",
+                     `deprecated`, `needs`, `before`, `after`, `wants` or `crate`",
                 ));
             }
         }
@@ -58,6 +62,22 @@ fn keys(meta: &ParseNestedMeta<'_>) -> Result<Vec<LitStr>> {
     let list;
     syn::bracketed!(list in value);
     Ok(Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?.into_iter().collect())
+}
+
+fn check_want(word: LitStr) -> Result<LitStr> {
+    let text = word.value();
+    let is_variable = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    if ["read:project", "write:project", "data"].contains(&&*text)
+        || text.strip_prefix("env:").is_some_and(is_variable)
+    {
+        return Ok(word);
+    }
+    Err(Error::new(
+        word.span(),
+        "a plugin can want `read:project`, `write:project`, `data` or `env:NAME`",
+    ))
 }
 
 pub(crate) fn expand(item: &DeriveInput) -> Result<TokenStream> {
@@ -91,8 +111,9 @@ pub(crate) fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let description = or_cargo(options.description, "CARGO_PKG_DESCRIPTION", "");
     let deprecated = options.deprecated.map(|reason| reason.value()).unwrap_or_default();
     let stateless = options.stateless;
-    let [needs, before, after] =
-        [options.needs, options.before, options.after].map(|keys| literal::texts(&keys));
+    let [needs, before, after, wants] =
+        [options.needs, options.before, options.after, options.wants]
+            .map(|keys| literal::texts(&keys));
     let create = if options.configure { quote!(configured) } else { quote!(defaulted) };
     let check = quote_spanned!(name.span()=> const _: () = #krate::__private::assert_name(#name););
     Ok(quote! {
@@ -109,6 +130,7 @@ pub(crate) fn expand(item: &DeriveInput) -> Result<TokenStream> {
                 needs: #needs,
                 before: #before,
                 after: #after,
+                wants: #wants,
             };
 
             fn __create(config: &str, context: &#krate::Context) -> #krate::Result<Self> {

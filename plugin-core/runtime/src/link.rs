@@ -9,11 +9,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use plugin_core_wire::abi::RawRef;
 use plugin_core_wire::peer::{Side, no_refs, unknown};
-use plugin_core_wire::{Failure, Format, Limits, RefKind, Result, too_large};
+use plugin_core_wire::{Failure, Format, Limits, RefKind, Result, code, too_large};
 
-use crate::object::{Object, Ref, Request, Sink};
+use crate::object::{Object, OwnedRequest, Payload, Ref, Request, Sink};
 use crate::scope::Scope;
-use crate::task::guard;
+use crate::task::{BoxFuture, guard};
 
 /// One side of a boundary.
 pub trait Boundary: Sized + Send + Sync + 'static {
@@ -28,6 +28,24 @@ pub trait Boundary: Sized + Send + Sync + 'static {
 
     /// Calls a method of the other side's object.
     fn call(&self, id: u64, call: &RawCall<'_>, answer: &mut Answer<'_, '_, Self>);
+
+    /// Whether [`start`](Self::start) can make a call with no thread held while it waits.
+    fn is_async(&self) -> bool {
+        false
+    }
+
+    /// Calls a method of the other side's object, if [`is_async`](Self::is_async) is true. The references in the
+    /// request have yet to be [exported](Link::export).
+    fn start(
+        _link: &Arc<Link<Self>>,
+        _id: u64,
+        _request: OwnedRequest,
+    ) -> BoxFuture<Result<Payload>> {
+        Box::pin(std::future::ready(Err(Failure::coded(
+            code::PROTOCOL,
+            "this boundary has no async calls",
+        ))))
+    }
 
     /// Gives the other side's object back.
     fn destroy(&self, id: u64, answer: &mut Answer<'_, '_, Self>);
@@ -87,10 +105,7 @@ impl<B: Boundary> Link<B> {
         cross: impl FnOnce(&RawCall<'_>, &mut Answer<'_, '_, B>),
     ) -> Result<Vec<Ref>> {
         let (Request { format, method, args, mut refs, .. }, scope) = (request, Scope::current());
-        if args.len() > self.limits.message_bytes {
-            return Err(too_large("the request", self.limits.message_bytes as u64));
-        }
-        self.limits.check_depth(scope.depth)?;
+        self.check_request(args, &scope)?;
         let exported;
         let raw = if refs.is_empty() {
             &[]
@@ -101,18 +116,26 @@ impl<B: Boundary> Link<B> {
         let mut answer = Answer::new(self, sink);
         cross(&RawCall { format, method, args, refs: raw, scope }, &mut answer);
         if answer.room == self.limits.message_bytes {
-            answer.sink.write(if format == Format::Json { b"null" } else { b"\xc0" });
+            answer.sink.write(null(format));
         }
         answer.result
     }
 
+    #[inline]
+    fn check_request(&self, args: &[u8], scope: &Scope) -> Result<()> {
+        if args.len() > self.limits.message_bytes {
+            return Err(too_large("the request", self.limits.message_bytes as u64));
+        }
+        self.limits.check_depth(scope.depth)
+    }
+
     /// Serves any call from the other side. `run` makes the result, whose references the caller then
     /// [exports](Self::export).
-    pub fn call_in(
+    pub fn call_in<T>(
         self: &Arc<Self>,
         call: RawCall<'_>,
-        run: impl FnOnce(Request<'_>) -> Result<Vec<Ref>>,
-    ) -> Result<Vec<Ref>> {
+        run: impl FnOnce(Request<'_>) -> Result<T>,
+    ) -> Result<T> {
         guard(B::SIDE.name(), || {
             let RawCall { format, method, args, refs, mut scope } = call;
             let request = Request {
@@ -170,11 +193,12 @@ impl<B: Boundary> Link<B> {
     }
 
     /// Each reference is taken even after one has failed, so that it is given back.
-    fn import_all(self: &Arc<Self>, refs: &[RawRef]) -> Result<Vec<Ref>> {
+    pub fn import_all(self: &Arc<Self>, refs: &[RawRef]) -> Result<Vec<Ref>> {
         refs.iter().map(|&raw| self.import(raw)).collect::<Vec<_>>().into_iter().collect()
     }
 
-    fn import(self: &Arc<Self>, RawRef { id, flags }: RawRef) -> Result<Ref> {
+    /// The object that the other side has named.
+    pub fn import(self: &Arc<Self>, RawRef { id, flags }: RawRef) -> Result<Ref> {
         let kind = if flags & RawRef::STREAM == 0 { RefKind::Handle } else { RefKind::Stream };
         if (flags & RawRef::OF_LIBRARY != 0) == (B::SIDE == Side::Plugin) {
             return self
@@ -188,6 +212,11 @@ impl<B: Boundary> Link<B> {
         self.limits.check_refs(self.borrowed.each_ref().map(|count| count.load(SeqCst)))?;
         Ok(Ref { kind, object })
     }
+}
+
+/// The result of a call that wrote none.
+fn null(format: Format) -> &'static [u8] {
+    if format == Format::Json { b"null" } else { b"\xc0" }
 }
 
 /// Collects what the other side answers to one call.
@@ -217,6 +246,20 @@ impl<'a, 's, B: Boundary> Answer<'a, 's, B> {
             }
             None => self.fail(self.too_large()),
         }
+    }
+
+    /// The link that the call crosses.
+    pub fn link(&self) -> &'a Link<B> {
+        self.link
+    }
+
+    /// Takes a whole result, whose references have been imported.
+    pub fn put(&mut self, result: Result<Payload>) {
+        let room = &mut self.room;
+        self.result = result.map(|payload| {
+            *room = room.saturating_sub(payload.bytes.len());
+            self.sink.put(payload)
+        });
     }
 
     /// Appends to the result's references.
@@ -257,6 +300,23 @@ impl<B: Boundary> Object for Borrowed<B> {
     fn call(&self, request: Request<'_>, sink: &mut Sink<'_>) -> Result<Vec<Ref>> {
         self.link
             .call_out(request, sink, |call, answer| self.link.boundary.call(self.id, call, answer))
+    }
+
+    fn is_async(&self, _method: &str) -> bool {
+        self.link.boundary.is_async()
+    }
+
+    fn start(self: Arc<Self>, request: OwnedRequest) -> BoxFuture<Result<Payload>> {
+        let (checked, format) =
+            (self.link.check_request(&request.args.bytes, &Scope::current()), request.format);
+        let started = checked.map(|()| B::start(&self.link, self.id, request));
+        Box::pin(async move {
+            let (_held, mut payload) = (self, started?.await?);
+            if payload.bytes.is_empty() {
+                payload.bytes = null(format).into();
+            }
+            Ok(payload)
+        })
     }
 
     fn format(&self) -> Format {

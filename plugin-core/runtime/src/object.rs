@@ -2,17 +2,14 @@
 
 use std::any::Any;
 use std::fmt;
-use std::future::{poll_fn, ready};
-use std::sync::{Arc, Mutex};
-use std::task::{Poll, Waker};
+use std::future::ready;
+use std::sync::Arc;
 
 use plugin_core_wire::{Failure, Format, Limits, RefKind, Result, too_many};
 
 use crate::pool::{self, Lane, Purpose};
 use crate::scope::Scope;
-use crate::task::{BoxFuture, guard};
-use crate::token::Token;
-use crate::wait::lock;
+use crate::task::{BoxFuture, on_pool};
 
 /// An instance, a handle or a stream, on this side of a boundary or the other.
 pub trait Object: Send + Sync + 'static {
@@ -153,18 +150,10 @@ pub fn call(object: &(impl Object + ?Sized), mut request: OwnedRequest) -> Resul
 /// Runs any method without blocking the thread that polls. One that can only block goes to the pool. Dropping
 /// the future cancels the call.
 pub fn start(object: Arc<dyn Object>, request: OwnedRequest) -> BoxFuture<Result<Payload>> {
-    struct CancelOnDrop(Token);
-
-    impl Drop for CancelOnDrop {
-        fn drop(&mut self) {
-            self.0.cancel();
-        }
-    }
-
     if object.is_async(&request.method) {
         return object.start(request);
     }
-    let (Scope { token, depth }, limits) = (Scope::current(), object.limits());
+    let (depth, limits) = (Scope::current().depth, object.limits());
     let lane = match &*request.method {
         // A quiet stream would keep a call's place for ever.
         "$next" => Lane::UNLIMITED,
@@ -177,22 +166,11 @@ pub fn start(object: Arc<dyn Object>, request: OwnedRequest) -> BoxFuture<Result
     if pool::load(lane) >= limits.calls {
         return Box::pin(ready(Err(too_many("calls in flight", limits.calls))));
     }
-    let (token, slot) = (Token::child(token), Arc::new(Mutex::new((None, None::<Waker>))));
-    let (scope, filled) = (Scope { token: Some(token.clone()), depth }, Arc::clone(&slot));
-    pool::spawn(lane, move || {
-        let result = match scope.enter(Scope::is_cancelled) {
-            true => Err(Failure::cancelled()),
-            false => scope.enter(|| guard("the plugin", || call(&*object, request))),
-        };
-        // The caller may drop the instance as soon as it has the result, and expect it to be gone.
-        drop(object);
-        let waker = std::mem::replace(&mut *lock(&filled), (Some(result), None)).1;
-        waker.into_iter().for_each(Waker::wake);
-    });
-    let token = CancelOnDrop(token);
-    Box::pin(poll_fn(move |context| {
-        let (_held, mut slot) = (&token, lock(&slot));
-        slot.1 = Some(context.waker().clone());
-        slot.0.take().map_or(Poll::Pending, Poll::Ready)
-    }))
+    // The caller may drop the instance as soon as it has the result, and expect it to be gone. So `object` is
+    // dropped with this block, before the result is handed over.
+    let work = async move {
+        let object = object;
+        if Scope::is_cancelled() { Err(Failure::cancelled()) } else { call(&*object, request) }
+    };
+    on_pool(lane, Box::pin(work))
 }

@@ -1,23 +1,23 @@
 //! The tokio runtime that code expects round it, when it runs on one of our threads.
 //!
-//! Without the feature `tokio`, all of this does nothing.
+//! Without the feature `tokio`, and in a WebAssembly module, all of this does nothing.
 
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(target_family = "wasm")))]
 use std::sync::OnceLock;
 
 use plugin_core_wire::Result;
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(target_family = "wasm")))]
 use tokio::runtime::{Builder, Handle, Runtime};
 
 /// The runtime of an exported plugin.
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(target_family = "wasm")))]
 static OWN: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
 
 /// A tokio runtime, or none.
 #[derive(Clone, Debug, Default)]
-pub struct Reactor(#[cfg(feature = "tokio")] Option<Handle>);
+pub struct Reactor(#[cfg(all(feature = "tokio", not(target_family = "wasm")))] Option<Handle>);
 
-#[cfg(feature = "tokio")]
+#[cfg(all(feature = "tokio", not(target_family = "wasm")))]
 impl Reactor {
     /// The one that this thread is in, or else the exported plugin's own.
     pub fn current() -> Self {
@@ -49,7 +49,7 @@ impl Reactor {
     }
 }
 
-#[cfg(not(feature = "tokio"))]
+#[cfg(any(not(feature = "tokio"), target_family = "wasm"))]
 #[allow(missing_docs, reason = "they do nothing, and are described above")]
 impl Reactor {
     pub fn current() -> Self {

@@ -11,7 +11,7 @@ use plugin_core_wire::{Failure, Result};
 
 use crate::pool::{self, Lane};
 use crate::scope::Scope;
-use crate::token::Watch;
+use crate::token::{Token, Watch};
 use crate::wait::lock;
 
 /// A future that can go to any thread.
@@ -48,6 +48,36 @@ pub fn until_cancelled<T>(
         });
         Poll::Ready(dropped.and(result))
     })
+}
+
+/// Polls `future` on the pool, where it may block. It runs in this thread's scope, and dropping the result cancels it.
+pub fn on_pool<T: Send + 'static>(
+    lane: Lane,
+    future: BoxFuture<Result<T>>,
+) -> BoxFuture<Result<T>> {
+    struct CancelOnDrop(Token);
+
+    impl Drop for CancelOnDrop {
+        fn drop(&mut self) {
+            self.0.cancel();
+        }
+    }
+
+    let Scope { token, depth } = Scope::current();
+    let (token, slot) = (Token::child(token), Arc::new(Mutex::new((None, None::<Waker>))));
+    let (scope, filled) = (Scope { token: Some(token.clone()), depth }, Arc::clone(&slot));
+    let task = async move {
+        let result = until_cancelled("the plugin", scope, future).await;
+        let waker = std::mem::replace(&mut *lock(&filled), (Some(result), None)).1;
+        waker.into_iter().for_each(Waker::wake);
+    };
+    pool::spawn(lane, move || Task::start(lane, task));
+    let token = CancelOnDrop(token);
+    Box::pin(poll_fn(move |context| {
+        let (_held, mut slot) = (&token, lock(&slot));
+        slot.1 = Some(context.waker().clone());
+        slot.0.take().map_or(Poll::Pending, Poll::Ready)
+    }))
 }
 
 const WAITING: u8 = 0;

@@ -2,5 +2,7 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod library;
+#[cfg(target_family = "wasm")]
+pub(crate) mod module;
 pub(crate) mod parent;
 pub(crate) mod stdio;

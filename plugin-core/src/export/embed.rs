@@ -15,7 +15,9 @@ pub struct Embedded {
 impl Embedded {
     /// For `export_library!`.
     pub const fn library(exports: &'static [Export], aborts: bool) -> Self {
-        let head = if aborts {
+        let head = if cfg!(target_family = "wasm") {
+            r#""module":1,"encodings":["json","msgpack"],"features":["cancel","handles"]"#
+        } else if aborts {
             r#""abi":1,"encodings":["json","msgpack"],"features":["cancel","handles"],"panic":"abort""#
         } else {
             r#""abi":1,"encodings":["json","msgpack"],"features":["cancel","handles"],"panic":"unwind""#
@@ -80,6 +82,7 @@ impl<const N: usize> Json<N> {
         self.list(r#","needs":"#, plugin.needs);
         self.list(r#","before":"#, plugin.before);
         self.list(r#","after":"#, plugin.after);
+        self.list(r#","wants":"#, plugin.wants);
         if plugin.stateless {
             self.raw(r#","stateless":true"#);
         }

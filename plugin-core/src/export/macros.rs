@@ -2,7 +2,8 @@
 
 /// Makes this `cdylib` a plugin library. It takes a list: `A as X, B as X, B as Y`.
 ///
-/// Write it once, in the crate with `crate-type = ["cdylib"]`.
+/// Write it once, in the crate with `crate-type = ["cdylib"]`. Built with `--target wasm32-wasip1`, that crate is a
+/// WebAssembly module instead, which a host runs in its sandbox.
 ///
 /// ```
 /// # #[plugin_core::interface(kind = "Greeter", version = "1.0.0")]
@@ -30,6 +31,37 @@
 #[macro_export]
 macro_rules! export_library {
     ($($plugin:ty as $interface:path),+ $(,)?) => {
+        #[cfg(target_family = "wasm")]
+        const _: () = {
+            $crate::__embed!(library(true); $($plugin as $interface),+);
+
+            #[unsafe(no_mangle)]
+            extern "C" fn plugin_create() -> u64 {
+                $crate::__private::module::create(__EXPORTS)
+            }
+
+            #[unsafe(no_mangle)]
+            extern "C" fn plugin_call(call: u64, object: u64, encoding: u32) -> u32 {
+                $crate::__private::module::call(call, object, encoding)
+            }
+
+            #[unsafe(no_mangle)]
+            extern "C" fn plugin_poll(call: u64) -> u32 {
+                $crate::__private::module::poll(call)
+            }
+
+            #[unsafe(no_mangle)]
+            extern "C" fn plugin_destroy(object: u64) {
+                $crate::__private::module::destroy(object)
+            }
+
+            #[unsafe(no_mangle)]
+            extern "C" fn _initialize() {
+                $crate::__private::module::initialize()
+            }
+        };
+
+        #[cfg(not(target_family = "wasm"))]
         const _: () = {
             $crate::__embed!(library(cfg!(panic = "abort")); $($plugin as $interface),+);
 

@@ -3,6 +3,8 @@
 //! From the first `$next`, a task reads the source and encodes each item into a batch, and pauses when that is
 //! full. Each `$next` takes the batch as soon as there is anything in it. So a slow producer's items go out one
 //! by one as they are made, a fast one's go out in bulk, and neither runs more than one batch ahead.
+//!
+//! A module has no thread for such a task, and its source may block. So there each `$next` makes one item.
 
 use std::any::Any;
 use std::future::poll_fn;
@@ -21,7 +23,8 @@ use super::source::Reader;
 use crate::value::args::Whole;
 use crate::value::codec::encode;
 
-const MOST_ITEMS: usize = 512;
+const ON_DEMAND: bool = cfg!(target_family = "wasm");
+const MOST_ITEMS: usize = if ON_DEMAND { 1 } else { 512 };
 const MOST_BYTES: usize = 64 << 10;
 const MOST_REFS: usize = 16;
 
@@ -92,14 +95,21 @@ impl<T: Serialize + Send + 'static> Producer<T> {
         drop(state);
         earlier.into_iter().for_each(Waker::wake);
         if is_first {
-            self.start_task();
+            *lock(&self.shared.reader) = lock(&self.unclaimed).take();
+            if !ON_DEMAND {
+                self.start_task();
+            }
         }
         let shared = Arc::clone(&self.shared);
-        Ok(poll_fn(move |context| shared.poll_batch(format, serial, context)))
+        Ok(poll_fn(move |context| {
+            if ON_DEMAND {
+                let _ = shared.poll_fill(context);
+            }
+            shared.poll_batch(format, serial, context)
+        }))
     }
 
     fn start_task(&self) {
-        *lock(&self.shared.reader) = lock(&self.unclaimed).take();
         let (shared, reactor) = (Arc::clone(&self.shared), self.reactor.clone());
         let scope = Scope { token: Some(self.token.clone()), depth: Scope::current().depth };
         let fill = poll_fn(move |context| reactor.enter(|| shared.poll_fill(context)).map(Ok));
@@ -133,7 +143,7 @@ impl<T: Serialize + 'static> Shared<T> {
                 state.batch.error = pushed.err();
             }
             state.is_done = is_done;
-            let next = state.next.1.take();
+            let next = state.next.1.take().filter(|_| !ON_DEMAND);
             drop(state);
             next.into_iter().for_each(Waker::wake);
             if is_done {
@@ -150,7 +160,7 @@ impl<T: Serialize + 'static> Shared<T> {
             && items.bytes.len() <= most_bytes
             && items.refs.len() < MOST_REFS
             && error.is_none();
-        if !has_room {
+        if !has_room && !ON_DEMAND {
             state.task = Some(context.waker().clone());
         }
         has_room

@@ -20,6 +20,7 @@ pub mod code;
 mod failure;
 mod limits;
 pub mod message;
+pub mod module;
 pub mod peer;
 pub mod setup;
 mod version;

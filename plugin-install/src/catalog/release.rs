@@ -365,6 +365,15 @@ impl Build {
         Self { uri, sha256, bin: bin.replace('\\', "/"), files: None, selector, stray: None }
     }
 
+    /// The same, for every platform.
+    pub(crate) fn for_every_platform(self) -> Self {
+        let any = Expression { key: Label::Os, operator: Operator::Exists, values: None };
+        Self {
+            selector: Selector { match_labels: None, match_expressions: Some(vec![any]) },
+            ..self
+        }
+    }
+
     /// Where it is downloaded from.
     pub fn uri(&self) -> &str {
         &self.uri

@@ -196,6 +196,7 @@ fn check_top(toml: &Table, host: &str, form: &str) -> Result<()> {
             version.as_integer().and_then(|number| number.try_into().ok()).ok_or_else(|| {
                 invalid("`version` is the format's; write `version = 1`, with no quotes")
             })?,
+            files::FORMAT,
         )?;
     }
     if let Some(other) = toml

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use plugin_core::{Error, Result, Version};
+use plugin_core::{Delivery, Error, Result, Version};
 use plugin_registry_input::at_line;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,9 @@ use crate::files::{self, At, FORMAT, invalid};
 use crate::{Build, Platform, Release};
 
 const HEADER: &str = "# Written by `sync`. Commit this file, and do not edit it.\n";
+
+/// The format version of a lock that has a WebAssembly module. Release 0.1 would call that damaged.
+const WITH_MODULES: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct File {
@@ -43,6 +46,11 @@ impl Pin {
         let Release { name: package, version, index, annotations, builds, .. } = release.clone();
         let builds = builds.iter().map(Build::without_secrets).collect();
         Self { name: name.into(), package, version, index, annotations, builds }
+    }
+
+    fn is_module(&self) -> bool {
+        self.annotations.delivery == Some(Delivery::Wasm)
+            || self.builds.iter().any(|build| build.bin.ends_with(".wasm"))
     }
 
     pub(super) fn satisfies(&self, Declaration(wanted): &Declaration) -> bool {
@@ -108,6 +116,7 @@ pub(super) fn read(path: &Path, limit: u64) -> Result<Option<Vec<Pin>>> {
         };
         files::check_format(
             toml_edit::de::from_str::<Versioned>(&text).map_err(unreadable)?.version,
+            WITH_MODULES,
         )?;
         let mut pins = toml_edit::de::from_str::<File>(&text).map_err(unreadable)?.pins;
         for pin in &mut pins {
@@ -135,7 +144,7 @@ pub(super) fn write(path: &Path, pins: &[Pin]) -> Result<()> {
         ..pin.clone()
     };
     let mut toml = toml_edit::ser::to_document(&File {
-        version: FORMAT,
+        version: if pins.iter().any(Pin::is_module) { WITH_MODULES } else { FORMAT },
         pins: pins.iter().map(public).collect(),
     })
     .map_err(Error::wrap)?;

@@ -50,7 +50,7 @@ impl Installer {
         Ok((dir, Some(turn)))
     }
 
-    /// `edit` is the one of its declarations that its file lacks, and gets if that plugin installs.
+    /// `edit` is a new declaration. It is written to the project's file only if that plugin installs.
     pub(super) fn sync_asking(
         &self,
         project: &Project,
@@ -80,10 +80,10 @@ impl Installer {
         }
 
         let (staged, locked) = loop {
-            let staged = self.stage_all(&goals);
+            let staged = self.stage_all(&goals, &self.links_for(&dir)?);
             let locked = self.store.lock()?;
             // Another process may have collected one that was in the store.
-            if staged.iter().flatten().all(|staged| staged.package.file().is_file()) {
+            if staged.iter().flatten().all(|(staged, _)| staged.package.file().is_file()) {
                 break (staged, locked);
             }
         };
@@ -97,7 +97,9 @@ impl Installer {
             .collect();
         self.unlink_others(&dir, &mut report, |name| kept.iter().any(|kept| kept == name))?;
         for (goal, staged) in goals.iter().zip(staged) {
-            let linked = staged.and_then(|staged| self.link_for(&locked, &staged.package, &dir));
+            let linked = staged.and_then(|(staged, granted)| {
+                self.link_for(&locked, &staged.package, granted, &dir)
+            });
             if linked.is_ok() {
                 pins.retain(|pin| pin.name != goal.pin.name);
                 pins.push(goal.pin.clone());
@@ -131,19 +133,32 @@ impl Installer {
         Ok(report)
     }
 
-    fn stage_all(&self, goals: &[Goal]) -> Vec<Result<Staged>> {
-        crate::parallel::map(goals, PARALLEL_DOWNLOADS, |goal| {
+    /// Each goal's package, and what the user grants it.
+    fn stage_all(&self, goals: &[Goal], links: &[Link]) -> Vec<Result<(Staged, Vec<String>)>> {
+        let staged = crate::parallel::map(goals, PARALLEL_DOWNLOADS, |goal| {
             let staged = self.stage(&goal.release)?;
             self.check_host(&staged.package.receipt).map(|()| staged)
-        })
+        });
+        let authorize = |staged: Staged| {
+            let current = self.current(&self.seat(&staged.package.receipt), links)?;
+            self.authorize(&staged.package, current.as_ref()).map(|granted| (staged, granted))
+        };
+        staged.into_iter().map(|staged| staged.and_then(authorize)).collect()
     }
 
-    fn link_for(&self, locked: &Locked<'_>, staged: &Package, dir: &Path) -> Result<PackageChange> {
+    fn link_for(
+        &self,
+        locked: &Locked<'_>,
+        staged: &Package,
+        granted: Vec<String>,
+        dir: &Path,
+    ) -> Result<PackageChange> {
         let (links, path) = (self.links_for(dir)?, self.link_path(&staged.receipt, Some(dir)));
         // The declaration says which index owns the name here.
         let others: Vec<_> =
             links.iter().filter(|link| link.name != staged.name()).cloned().collect();
         self.check_neighbours(&staged.receipt, &path, &others)?;
+        self.record_consent(locked, staged, &path, granted)?;
         if self.store.versioned.is_some() {
             return self.switch(locked, staged, &path, &links);
         }

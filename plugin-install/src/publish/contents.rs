@@ -71,7 +71,9 @@ impl Installer {
     ) -> Result<(Build, PathBuf)> {
         let is_script = files::starts_with(&package.file(), &[b"#!"])?
             || package.receipt.file.ends_with(".plugin.toml") && !has_binary(&package.dir())?;
-        let platform = Some(&self.platform).filter(|_| what.platform.is_some() || !is_script);
+        let is_module = package.delivery() == Delivery::Wasm;
+        let platform =
+            Some(&self.platform).filter(|_| what.platform.is_some() || !is_script && !is_module);
         if is_foreign(&package.file(), &self.platform)? {
             self.observer.warn(&format!(
                 "{} is not built for {}; --platform names the system that it is for",
@@ -98,6 +100,8 @@ impl Installer {
         payload::pack(&package.dir(), packed)?;
         let sha256 = files::sha256(packed)?;
         let build = Build::new(uri, sha256, &package.receipt.file, platform);
+        let build =
+            if is_module && platform.is_none() { build.for_every_platform() } else { build };
         Ok((build, what.index.join("archives").join(file)))
     }
 

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::path::{Component, Path, PathBuf};
 
 use plugin_core::Result;
+use plugin_registry_engine::Consent;
 use serde::{Deserialize, Serialize};
 
 use super::{Link, Package, Store, lock_file, seat, versioned};
@@ -30,7 +31,9 @@ impl<'a> Locked<'a> {
         files::make_dirs(&tmp).at(&tmp)?;
         let locked = Self { store, _lock: lock_file(&store.path("lock"))? };
         match files::read_text(&format, 64).at(&format)? {
-            Some(text) => files::check_format(text.trim().parse().unwrap_or(0)).at(&format)?,
+            Some(text) => {
+                files::check_format(text.trim().parse().unwrap_or(0), FORMAT).at(&format)?
+            }
             None => files::replace(&format, &format!("{FORMAT}\n"), &tmp)?,
         }
         Ok(locked)
@@ -121,7 +124,7 @@ impl<'a> Locked<'a> {
         self.write(&self.store.history_file(&link.seat()), &History { earlier })
     }
 
-    /// Deletes the packages that no link and no rollback needs.
+    /// Deletes the packages that no link and no rollback needs, and the grants of links that are gone.
     pub(crate) fn collect_garbage(&self) -> Result<()> {
         let store = self.store;
         let mut dirs = store.user_dirs();
@@ -140,6 +143,12 @@ impl<'a> Locked<'a> {
                         .map(|id| (link.name.clone(), id)),
                 ),
                 None => files::remove(&file).at(&file)?,
+            }
+        }
+        for file in files::children(&Consent::folder(store.home.root()))? {
+            let consent: Option<Consent> = files::read_json(&file).unwrap_or_default();
+            if consent.is_some_and(|consent| !store.home.root().join(consent.link).is_symlink()) {
+                files::remove(&file).at(&file)?;
             }
         }
         for (name, id) in store.published()?.into_iter().filter(|package| !needed.contains(package))

@@ -5,6 +5,7 @@
 //! HOME/plugin-store/
 //!   format                       the version of this layout
 //!   packages/NAME/ID/            files/, and receipt.json
+//!   grants/HASH.json             what the module at one link may do
 //!   history/NAME.json            what `rollback` goes back to
 //!   roots.json                   the versioned folders that have links
 //!   projects/HASH/               one project's links

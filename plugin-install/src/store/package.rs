@@ -31,6 +31,9 @@ pub(crate) struct Receipt {
     /// The kind and version of each interface that it implements.
     pub(crate) interfaces: Vec<(String, Version)>,
     pub(crate) caveats: String,
+    /// What a module asks to be granted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) wants: Vec<String>,
 }
 
 fn public_uri<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {

@@ -19,6 +19,6 @@ mod text;
 
 pub use crate::limits::{NESTING, too_deep, too_large};
 pub use crate::message::Message;
-pub use crate::path::{absolute, locate, path_dirs};
+pub use crate::path::{absolute, locate, path_dirs, stable_name};
 pub use crate::secrets::{secrets_in, without_secrets};
 pub use crate::text::{Text, at_line, read_text};

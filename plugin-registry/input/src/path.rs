@@ -22,3 +22,15 @@ pub fn locate(name: impl AsRef<OsStr>) -> Option<PathBuf> {
     let mut files = path_dirs().into_iter().flat_map(|dir| [dir.join(&suffixed), dir.join(name)]);
     files.find(|file| file.is_file())
 }
+
+/// A name for the files that are kept about `path`. It is FNV-1a, written out because it must never change.
+pub fn stable_name(path: &Path) -> String {
+    let step = |hash: u128, &byte: &u8| (hash ^ u128::from(byte)).wrapping_mul((1 << 88) + 0x13b);
+    format!(
+        "{:032x}",
+        path.as_os_str()
+            .as_encoded_bytes()
+            .iter()
+            .fold(0x6c62_272e_07bb_0142_62b8_2175_6295_c58d, step)
+    )
+}

@@ -6,10 +6,11 @@ use plugin_core_runtime::bridge::Services;
 use plugin_core_runtime::events::Receiver;
 use plugin_core_runtime::{Object, Payload};
 use plugin_core_wire::Limits;
-use plugin_core_wire::setup::{Create, HostId};
+use plugin_core_wire::setup::{Create, HostId, ServiceId};
 use plugin_resolve::Key;
 use serde_json::value::RawValue;
 
+use crate::host_settings::HostSettings;
 use crate::settings::Settings;
 use crate::setup::Setup;
 
@@ -22,6 +23,11 @@ pub(crate) trait Loader: Send + Sync {
     /// A loader for a private copy of its file, unless it has no code in a file.
     fn private_copy(&self) -> Result<Option<Arc<dyn Loader>>> {
         Ok(None)
+    }
+
+    /// What the user has granted one of its plugins, if it is a module.
+    fn granted(&self, _plugin: &Spec, _settings: &HostSettings) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whether its code is compiled into the host, so that it can have a `local` interface.
@@ -55,15 +61,16 @@ impl Creation {
         }
     }
 
-    /// The request as it crosses a boundary. A plugin that takes no handles gets no services.
+    /// The request as it crosses a boundary. It has the services that `gets` lets through.
     pub(super) fn request(
         &self,
         instance: u64,
-        takes_handles: bool,
+        gets: impl Fn(&ServiceId) -> bool,
         limits: Option<Limits>,
     ) -> Payload {
+        let (services, refs) = self.context.services();
         let (services, refs) =
-            if takes_handles { self.context.services() } else { Default::default() };
+            services.into_iter().zip(refs).filter(|(service, _)| gets(service)).unzip();
         let request = Create {
             instance,
             name: self.spec.name().as_str().into(),

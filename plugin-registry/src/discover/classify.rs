@@ -1,15 +1,19 @@
-//! What one file is: a library, an executable, a script, a command, or nothing to a host.
+//! What one file is: a library, a module, an executable, a script, a command, or nothing to a host.
 
 use std::fs::{self, Metadata};
 use std::path::Path;
 
 use plugin_core::{Delivery, Manifest, Name, Problem};
+use plugin_registry_engine::manifest_section;
 
-use super::file::{self, Stamp, is_executable, is_library, is_world_writable, sidecar_of};
+use super::file::{
+    self, Stamp, is_executable, is_library, is_module, is_world_writable, sidecar_of,
+};
 use super::findings::{
     ExecutableFile, Fault, Form, LibraryFile, PluginFile, manifest_problem, manifest_warnings,
 };
 use super::section;
+use super::window::Windowed;
 use crate::origin::Origin;
 use crate::settings::Settings;
 
@@ -21,6 +25,7 @@ pub(crate) fn is_command(path: &Path, settings: &Settings) -> bool {
         && is_executable(path, file)
         && !(settings.refuse_writable && (is_open(path) || path.parent().is_some_and(is_open)))
         && !is_library(path)
+        && !is_module(path)
         && !sidecar_of(path).is_some_and(|sidecar| sidecar.exists())
         && matches!(executable_manifest(path, file, settings), Ok(None) | Err(Fault::Unreadable(_)))
 }
@@ -76,6 +81,28 @@ fn library_manifest(
     }
 }
 
+fn module_manifest(
+    path: &Path,
+    about: &Metadata,
+    settings: &Settings,
+) -> Result<Manifest, Problem> {
+    let file = fs::File::open(path).map_err(|error| {
+        Problem::new(format!("it can't be read: {error}"), "check its permissions")
+    })?;
+    let section =
+        manifest_section(Windowed::new(file, about.len()), about.len(), settings.limits().manifest)
+            .map_err(|error| Problem::new(error, "download or build the plugin again"))?;
+    let remedy =
+        "build it with `export_library!` for wasm32-wasip1, or move it out of the plugin folder";
+    let section = section.ok_or_else(|| Problem::new("it has no plugin manifest", remedy))?;
+    let manifest = Manifest::parse_with_nesting(&section, settings.limits().nesting)
+        .map_err(|error| manifest_problem(&error))?;
+    match manifest.delivery() {
+        Delivery::Wasm => Ok(manifest),
+        _ => Err(Problem::new(r#"its manifest lacks `"module": 1`"#, remedy)),
+    }
+}
+
 /// What a file that is no sidecar holds, and the warnings about it.
 pub(super) fn read(
     path: &Path,
@@ -86,15 +113,20 @@ pub(super) fn read(
     let found = |warnings, form| {
         Ok(Some((PluginFile { form, command: path.into(), files: vec![path.into()] }, warnings)))
     };
-    if is_library(path) {
+    if is_library(path) || is_module(path) {
         if origin == Origin::Path {
             return Ok(None);
         }
-        let manifest = library_manifest(path, file, settings)?;
+        let manifest = if is_module(path) {
+            module_manifest(path, file, settings)
+        } else {
+            library_manifest(path, file, settings)
+        }?;
         let warnings = manifest_warnings(&manifest, settings);
+        let form = if is_module(path) { Form::Module } else { Form::Library };
         return found(
             warnings,
-            Form::Library(LibraryFile { path: path.into(), stamp: Stamp::of(file), manifest }),
+            form(LibraryFile { path: path.into(), stamp: Stamp::of(file), manifest }),
         );
     }
 

@@ -51,6 +51,10 @@ pub(super) fn is_world_writable(file: &Metadata) -> bool {
     mode(file) & 0o002 != 0
 }
 
+pub(super) fn is_module(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end.eq_ignore_ascii_case("wasm"))
+}
+
 /// Any system's library counts, so that one for the wrong system is reported. So does `libx.so.1`.
 pub(super) fn is_library(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -25,11 +25,13 @@ pub(crate) struct PluginFile {
 
 pub(crate) enum Form {
     Library(LibraryFile),
+    Module(LibraryFile),
     Executable(ExecutableFile),
     /// A program with no manifest, and the name that a user types for it.
     Command(Name),
 }
 
+/// A shared library, or a module.
 #[derive(Clone)]
 pub(crate) struct LibraryFile {
     pub(crate) path: PathBuf,

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use plugin_core::Problem;
 
-use super::file::{is_library, is_sidecar, is_world_writable, sidecar_of};
+use super::file::{is_library, is_module, is_sidecar, is_world_writable, sidecar_of};
 use super::findings::{Findings, PluginFile};
 use super::sidecar::Scripts;
 use super::{classify, sidecar};
@@ -43,7 +43,7 @@ impl Scanner {
             let is_script = || {
                 claimed.contains(path) || sidecar_of(path).is_some_and(|it| claimed.contains(&it))
             };
-            if claimed.is_empty() || !is_script() || is_library(path) {
+            if claimed.is_empty() || !is_script() || is_library(path) || is_module(path) {
                 scan.add(path);
             }
         }
@@ -59,7 +59,7 @@ impl Scanner {
         let mut scan = Scan::new(&self.settings, origin);
         scan.add(
             &sidecar_of(path)
-                .filter(|it| !is_library(path) && it.is_file())
+                .filter(|it| !is_library(path) && !is_module(path) && it.is_file())
                 .unwrap_or_else(|| path.into()),
         );
         scan.findings
@@ -70,7 +70,7 @@ impl Scanner {
         let mut findings = self.any_file(path, origin);
         if findings.files.is_empty() && findings.problems.is_empty() {
             let remedy = format!(
-                "name a library, an executable plugin, a script with a `.plugin.toml`, or a `{}-*` command",
+                "name a library, a module, an executable plugin, a script with a `.plugin.toml`, or a `{}-*` command",
                 self.settings.host(),
             );
             findings.problems.push(Problem::new("it is not a plugin", remedy).with_path(path));

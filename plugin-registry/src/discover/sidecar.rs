@@ -10,7 +10,7 @@ use plugin_core_wire::setup::PROTOCOL;
 use plugin_registry_input::{at_line, read_text, too_deep};
 use serde_json::{Map, Value, json};
 
-use super::file::{is_executable, sidecar_of};
+use super::file::{is_executable, is_module, sidecar_of};
 use super::findings::{ExecutableFile, Form, PluginFile, manifest_problem, manifest_warnings};
 use crate::limits::Limits;
 use crate::settings::Settings;
@@ -21,7 +21,7 @@ const TOML_NESTING: usize = 80;
 /// The keys that describe the process, and those that describe one plugin.
 const FILE_KEYS: &str = "manifest protocol requires command plugins serial";
 const PLUGIN_KEYS: &str = "name kind interface interface-version interface_version version description methods \
-                           stateless deprecated needs before after";
+                           stateless deprecated needs before after wants";
 const METHOD_KEYS: &str = "name args optional";
 
 /// The files of each folder that has been looked at, by the sidecar that each would have. A folder is read once,
@@ -45,7 +45,7 @@ impl Scripts {
             .get(sidecar)
             .into_iter()
             .flatten()
-            .filter(|it| it.is_file())
+            .filter(|it| it.is_file() && !is_module(it))
             .cloned()
             .collect();
         named.sort();

@@ -1,4 +1,4 @@
-//! One suite, on six plugins.
+//! One suite, on seven plugins.
 
 use std::error::Error as _;
 use std::process::Command;
@@ -11,7 +11,7 @@ use plugin_core::{Delivery, Level, Metadata, code};
 use plugin_registry::{Builder, Instance, Registry};
 use serde_json::json;
 
-use crate::{assert_fails, external};
+use crate::{assert_fails, engine, external, sandboxed};
 
 fn suite(builder: Builder, name: &str, delivery: Delivery) {
     let log = Arc::new(Mutex::new(Vec::new()));
@@ -130,6 +130,13 @@ fn rust_library() {
 #[test]
 fn rust_executable() {
     suite(external().file(binary("myapp-memory")), "memory", Delivery::Executable);
+}
+
+#[test]
+#[ignore = "needs Rust's wasm32-wasip1 target"]
+fn rust_module() {
+    // The suite stores 64 MiB, of which a call makes several copies.
+    suite(sandboxed("memory").sandbox(engine().memory_bytes(1 << 30)), "memory", Delivery::Wasm);
 }
 
 #[test]

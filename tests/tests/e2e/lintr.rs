@@ -6,15 +6,15 @@ use e2e::{Run, Sandbox, binary, eventually, library, root, signal};
 
 const FINDINGS: [&str; 2] = ["src/a.rs:1: TODO one", r#"src/a.rs:3: TODO "é" \u{1b}[31m"#];
 
-fn project() -> Sandbox {
+pub fn project() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("src/a.rs", "// TODO one\r\nfn main() {}\n// TODO \"é\" \x1b[31m");
     sandbox.write("src/clean.rs", "");
     sandbox
 }
 
-/// Checks the findings of the rule `name`, which is in the folder `plugins`.
-fn assert_finds(sandbox: &Sandbox, name: &str) {
+/// Checks the findings of the rule `name`, which is installed or in the folder `plugins`.
+pub fn assert_finds(sandbox: &Sandbox, name: &str) {
     let mut check = sandbox.command(binary("lintr"));
     check.env("LINTR_PLUGIN_PATH", sandbox.path("plugins")).args(["check", "src"]);
     assert_eq!(
@@ -42,6 +42,31 @@ fn a_rule_in_rust() {
         sandbox.link(&file, &format!("plugins/{}", file.file_name().unwrap().display()));
         assert_finds(&sandbox, "todo");
     }
+}
+
+#[test]
+fn the_same_rule_built_in() {
+    use lintr_interface::{Files, Rule};
+    use plugin_core::{Handle, Printable, Result, block_on};
+
+    struct Project(Sandbox);
+
+    impl Files for Project {
+        fn read(&self, path: &str) -> Result<String> {
+            Ok(self.0.read(path))
+        }
+    }
+
+    let rule =
+        plugin_registry::Registry::builder("lintr").build().load::<dyn Rule>("todo").unwrap();
+    let findings =
+        block_on(rule.check("src/a.rs", Handle::new(std::sync::Arc::new(Project(project())))))
+            .unwrap();
+    let shown = findings
+        .into_iter()
+        .map(Result::unwrap)
+        .map(|it| format!("src/a.rs:{}: {}", it.line, Printable(it.message)));
+    assert_eq!(shown.collect::<Vec<_>>(), FINDINGS);
 }
 
 #[test]

@@ -27,6 +27,7 @@ mod kubectl_host;
 mod limits;
 mod lintr;
 mod locks;
+mod modules;
 mod outside;
 mod processes;
 mod projects;
@@ -45,6 +46,7 @@ use plugin_registry::{Builder, Registry};
 
 plugin_registry::builtin!(
     memory::Memory as object_store::ObjectStore,
+    lintr_rules::Todo as lintr_interface::Rule,
     fixtures::probe::Stateful as fixtures::probe::Probe,
     fixtures::relay::RustRelay as fixtures::relay::Relay,
     fixtures::values::Mirror as fixtures::values::Values,
@@ -55,6 +57,16 @@ plugin_registry::builtin!(
 /// A registry with none of the built-ins above, and no noise from plugins.
 fn external() -> Builder {
     Registry::builder("myapp").without_builtins().stderr(|_, _| {})
+}
+
+/// A sandbox whose cache all tests share, since a debug build of the engine compiles slowly.
+fn engine() -> plugin_wasm::Sandbox {
+    plugin_wasm::Sandbox::new().cache_dir(e2e::target().join("module-cache"))
+}
+
+/// A registry with the module that is built from this library's crate.
+fn sandboxed(name: &str) -> Builder {
+    external().file(e2e::module(name)).sandbox(engine())
 }
 
 /// Checks an error's code, and that its message has each of `words`.

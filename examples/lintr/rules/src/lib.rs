@@ -3,14 +3,16 @@
 use lintr_interface::{Files, Finding, Rule};
 use plugin_core::{Configure, Context, Handle, Result, Stream};
 
-/// Finds notes about unfinished work.
+/// Finds notes about unfinished work. They start with `TODO`, or with the word in `$TODO_WORD`.
 #[derive(Debug, Default, plugin_core::Plugin)]
 #[plugin(name = "example.io/todo", description = "Finds TODO notes", stateless)]
+#[plugin(wants = ["env:TODO_WORD"])]
 pub struct Todo;
 
 impl Rule for Todo {
     async fn check(&self, path: &str, files: Handle<dyn Files>) -> Result<Stream<Finding>> {
-        Ok(each_line(files.read(path)?, |line| Some(line[line.find("TODO")?..].into())))
+        let word = std::env::var("TODO_WORD").unwrap_or("TODO".into());
+        Ok(each_line(files.read(path)?, move |line| Some(line[line.find(&word)?..].into())))
     }
 }
 

@@ -15,6 +15,9 @@ use crate::output;
 use crate::output::plugins::Diagnosis;
 use crate::session::Session;
 
+/// How long a module has to load, which may include compiling it.
+const COMPILING: std::time::Duration = std::time::Duration::from_secs(120);
+
 pub(super) fn run(session: &Session<'_>, load: bool) -> Outcome {
     let folders = session.target.folders.as_ref().filter(|_| load);
     if let Some((builder, first)) = folders.zip(libraries::assignment()) {
@@ -59,6 +62,10 @@ fn loadable(builder: &Builder, delivery: Delivery) -> Vec<Entry> {
 fn load_failures(builder: &Builder) -> Vec<Problem> {
     let limits = builder.host_settings().limits();
     let mut problems = trial::try_each(loadable(builder, Delivery::Executable), limits);
+    problems.extend(trial::try_each(
+        loadable(builder, Delivery::Wasm),
+        limits.with_start_timeout(COMPILING.max(limits.start_timeout())),
+    ));
     problems.extend(libraries::try_each(loadable(builder, Delivery::Library), limits));
     problems
 }

@@ -74,6 +74,7 @@ pub(crate) fn add(session: &Session<'_>, text: &str, options: &AddOptions) -> Ou
     let source = PackageSource::parse(text, options.sha256.as_deref()).map_err(Failure::usage)?;
     let installer =
         options.platform.clone().into_iter().fold(session.installer()?, Installer::with_platform);
+    let installer = installer.with_allowed(&options.allow.allow);
     if options.project {
         return declare(session, &installer, &source);
     }

@@ -18,17 +18,19 @@ use crate::session::Session;
 pub(super) fn run(session: &Session<'_>, action: InstallAction) -> Outcome {
     let installer = session.installer()?;
     match action {
-        InstallAction::Upgrade { name, project } => {
-            changes::upgrade(session, &installer, name, project)
+        InstallAction::Upgrade { name, project, allow } => {
+            changes::upgrade(session, &installer.with_allowed(allow.allow), name, project)
         }
-        InstallAction::Rollback { name } => changes::rollback(session, &installer, &name),
+        InstallAction::Rollback { name, allow } => {
+            changes::rollback(session, &installer.with_allowed(allow.allow), &name)
+        }
         InstallAction::Search { words } => catalog::search(session, &installer, &words.join(" ")),
         InstallAction::Index(action) => catalog::index(session, &installer, action),
-        InstallAction::Sync { locked, offline, platform } => {
+        InstallAction::Sync { locked, offline, platform, allow } => {
             let installer = platform
                 .into_iter()
                 .fold(installer.with_offline(offline), Installer::with_platform);
-            changes::sync(session, &installer, locked)
+            changes::sync(session, &installer.with_allowed(allow.allow), locked)
         }
     }
 }

@@ -200,7 +200,7 @@ impl Functions {
         lock(&LOGS).insert(number, (Logger::new(creation.context.clone()), self.host));
         let link = Link::new(Library { functions: self, number }, limits, format, takes_handles);
 
-        let json = creation.request(number, takes_handles, Some(limits));
+        let json = creation.request(number, |_| takes_handles, Some(limits));
         let request = Request {
             format: Format::Json,
             method: "",

@@ -57,7 +57,8 @@ struct Created {
 impl Created {
     fn new(process: Arc<Process>, creation: &Creation, logger: &Logger) -> Result<Arc<Self>> {
         let (number, session) = (next_number(), &process.session);
-        let Payload { bytes, refs } = creation.request(number, session.features().handles, None);
+        let Payload { bytes, refs } =
+            creation.request(number, |_| session.features().handles, None);
         process.set_logger(number, Some(logger.clone()));
         let made = session
             .send(None, "$create", (&bytes, refs), process.call_timeout())

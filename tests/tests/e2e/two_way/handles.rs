@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex};
 
 use e2e::eventually;
 use fixtures::relay::{Bouncer, Files, Parcel, Relay, swapped};
-use plugin_core::{Handle, Stream, block_on, code};
+use plugin_core::{Delivery, Handle, Stream, block_on, code};
 
 use super::{Disk, Subject, collect, disk, wait_for};
 use crate::assert_fails;
@@ -105,5 +105,10 @@ pub fn a_panic_in_a_destructor_is_logged(subject: &Subject) {
     let relay = registry.load::<dyn Relay>("relay").unwrap();
     relay.open().unwrap().push("panic").unwrap();
     eventually("it is logged", || log.lock().unwrap().contains("asked to panic in a destructor"));
-    assert_eq!(relay.gauges().unwrap().live, 0);
+    match subject.delivery {
+        Delivery::Wasm => {
+            assert_fails(relay.gauges(), code::LOST, &["load the plugin again", "asked to panic"])
+        }
+        _ => assert_eq!(relay.gauges().unwrap().live, 0),
+    }
 }

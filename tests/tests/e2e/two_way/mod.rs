@@ -3,33 +3,34 @@
 mod cancelling;
 mod handles;
 mod limits;
+mod modules;
 mod processes;
 mod streams;
 
 use std::sync::{Arc, Mutex, mpsc};
 
 use e2e::{eventually, example, library};
-use fixtures::relay::{Files, Gauges, Relay, Session};
+use fixtures::relay::{Files, Gauges, Maker, Relay, Session};
 use plugin_core::{Delivery, Error, Handle, Instance, Result};
 use plugin_registry::{Builder, Limits, Registry};
 
-use crate::external;
+use crate::{engine, external, sandboxed};
 
-/// Makes a test of each case for one delivery.
+/// Makes a test of each case for one delivery. Each gets the attribute.
 macro_rules! suite {
-    ($name:ident, $subject:expr, [$($(#[$attribute:meta])* $module:ident::$case:ident),* $(,)?]) => {
+    ($name:ident, $subject:expr, #$attribute:tt [$($module:ident::$case:ident),* $(,)?]) => {
         mod $name {
             use super::*;
 
-            $(#[test] $(#[$attribute])* fn $case() { $module::$case(&$subject) })*
+            $(#$attribute #[test] fn $case() { $module::$case(&$subject) })*
         }
     };
 }
 
 /// The cases for every delivery, and then `more`.
 macro_rules! everywhere {
-    ($name:ident, $subject:expr, [$($more:tt)*]) => {
-        suite!($name, $subject, [
+    ($name:ident, $subject:expr, #$attribute:tt [$($more:tt)*]) => {
+        suite!($name, $subject, #$attribute [
             handles::a_plugin_calls_back_and_streams,
             handles::a_handle_lives_until_its_last_clone_is_dropped,
             handles::a_plugin_keeps_a_handle_until_it_lets_go,
@@ -54,8 +55,8 @@ macro_rules! everywhere {
 
 /// Those, and the cases for a plugin that is not in the host.
 macro_rules! across_a_boundary {
-    ($name:ident, $subject:expr, [$($more:tt)*]) => {
-        everywhere!($name, $subject, [
+    ($name:ident, $subject:expr, #$attribute:tt [$($more:tt)*]) => {
+        everywhere!($name, $subject, #$attribute [
             handles::a_panic_in_a_callback_is_an_error,
             handles::a_panic_in_a_destructor_is_logged,
             cancelling::polling_never_blocks,
@@ -67,15 +68,37 @@ macro_rules! across_a_boundary {
     };
 }
 
-everywhere!(builtin, Subject::builtin(), []);
-across_a_boundary!(library, Subject::library(), []);
+everywhere!(
+    builtin,
+    Subject::builtin(),
+    #[cfg(test)]
+    []
+);
+across_a_boundary!(
+    library,
+    Subject::library(),
+    #[cfg(test)]
+    []
+);
 across_a_boundary!(
     process,
     Subject::process(),
+    #[cfg(test)]
     [
         processes::all_that_a_lost_process_had_fails,
         processes::a_time_out_ends_one_call_and_kills_nothing,
         processes::waiting_for_a_thread_is_no_part_of_a_time_out,
+    ]
+);
+
+across_a_boundary!(
+    module,
+    Subject::module(),
+    #[ignore = "needs Rust's wasm32-wasip1 target"]
+    [
+        modules::a_service_must_be_granted,
+        modules::a_time_out_ends_one_async_call,
+        modules::it_runs_on_tokio_threads
     ]
 );
 
@@ -97,6 +120,18 @@ impl Subject {
     fn process() -> Self {
         let builder = external().file(example("relay_executable"));
         Self { builder, delivery: Delivery::Executable }
+    }
+
+    fn module() -> Self {
+        let sandbox =
+            engine().grant("example.io/relay", plugin_wasm::Grants::new().service::<dyn Files>());
+        Self { builder: sandboxed("relay").sandbox(sandbox), delivery: Delivery::Wasm }
+    }
+
+    /// A module has no threads.
+    fn makers(&self) -> Vec<Maker> {
+        let threaded = (self.delivery != Delivery::Wasm).then_some(Maker::Thread);
+        [Maker::Iterator, Maker::AsyncStream].into_iter().chain(threaded).collect()
     }
 
     fn builder(&self) -> Builder {

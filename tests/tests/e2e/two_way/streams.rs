@@ -1,10 +1,7 @@
-use fixtures::relay::Maker;
 use plugin_core::{Error, Stream, block_on, code};
 
 use super::{Subject, collect, wait_for};
 use crate::assert_fails;
-
-const MAKERS: [Maker; 3] = [Maker::Iterator, Maker::AsyncStream, Maker::Thread];
 
 fn lines(lines: &'static [&str]) -> Stream<String> {
     Stream::iter(lines.iter().map(ToString::to_string))
@@ -12,7 +9,9 @@ fn lines(lines: &'static [&str]) -> Stream<String> {
 
 pub fn items_arrive_in_order(subject: &Subject) {
     let relay = subject.load();
-    for (maker, count) in MAKERS.into_iter().flat_map(|it| [0, 1, 5000].map(|count| (it, count))) {
+    for (maker, count) in
+        subject.makers().into_iter().flat_map(|it| [0, 1, 5000].map(|count| (it, count)))
+    {
         let expected: Vec<_> = (0..count).collect();
         assert_eq!(collect(relay.numbers(maker, count).unwrap()), expected);
         let polled = futures_util::TryStreamExt::try_collect(relay.numbers(maker, count).unwrap());
@@ -33,7 +32,7 @@ pub fn items_arrive_as_they_are_made(subject: &Subject) {
 }
 
 pub fn a_producer_runs_a_bounded_way_ahead_and_stops(subject: &Subject) {
-    for maker in MAKERS {
+    for maker in subject.makers() {
         let relay = subject.load();
         let mut numbers = relay.numbers(maker, u64::MAX).unwrap().into_iter();
         for read in 0..3000 {

@@ -1,0 +1,3 @@
+module example.io/todo
+
+go 1.24

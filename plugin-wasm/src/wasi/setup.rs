@@ -1,0 +1,77 @@
+//! From grants to what a module sees.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use plugin_core_wire::{Failure, Result, code};
+use plugin_registry_engine::Places;
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
+
+use super::files::Files;
+use crate::grants::Grants;
+
+/// Where a module finds its own folder.
+const DATA: &str = "/data";
+
+/// One folder: where it is, the path that the module has for it, and whether it may be written.
+type Mount = (PathBuf, String, bool);
+
+/// By default a context has no files, environment, arguments, input or network.
+pub(crate) fn context(
+    grants: &Grants,
+    places: &Places,
+    cache: Option<&Path>,
+) -> Result<(WasiP1Ctx, Files)> {
+    let (mut wasi, mut mounts) = (WasiCtxBuilder::new(), Vec::new());
+    wasi.allow_blocking_current_thread(true);
+    for name in &grants.variables {
+        if let (Some(name), Ok(value)) = (name.to_str(), env::var(name)) {
+            wasi.env(name, value);
+        }
+    }
+    let unusable = |folder: &Path, cause: &dyn std::fmt::Display| {
+        Failure::coded(
+            code::LOAD,
+            format_args!("it is granted {}, which can't be opened: {cause}", folder.display()),
+        )
+    };
+    for (folder, _) in &grants.folders {
+        mounts.extend(mounts_of(folder, grants).map_err(|error| unusable(folder, &error))?);
+    }
+    // A relative path starts from the host's current folder, if that is granted.
+    let here = env::current_dir()
+        .and_then(fs::canonicalize)
+        .ok()
+        .filter(|here| mounts.iter().any(|it| here.starts_with(&it.0)));
+    mounts.extend(here.map(|here| (here.clone(), ".".into(), is_writable(&here, grants))));
+    if let Some(data) = &places.data {
+        let real = fs::create_dir_all(data)
+            .and_then(|()| data.canonicalize())
+            .map_err(|error| unusable(data, &error))?;
+        mounts.push((real, DATA.into(), true));
+    }
+    let mut files = Files::new(places, cache, grants.folders.iter().map(|(folder, _)| &**folder));
+    for (real, seen_as, may_write) in mounts {
+        let rights = if may_write { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
+        wasi.preopened_dir(&real, seen_as, rights).map_err(|error| unusable(&real, &error))?;
+        files.mount(real);
+    }
+    Ok((wasi.build_p1(), files))
+}
+
+/// A folder is there under the path that it was granted by, and under its real one.
+fn mounts_of(folder: &Path, grants: &Grants) -> io::Result<Vec<Mount>> {
+    let real = folder.canonicalize()?;
+    let mut names = [folder, &real]
+        .map(|path| path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
+        .to_vec();
+    names.dedup();
+    Ok(names.into_iter().map(|name| (real.clone(), name, is_writable(&real, grants))).collect())
+}
+
+fn is_writable(real: &Path, grants: &Grants) -> bool {
+    grants.folders.iter().any(|(folder, may_write)| {
+        *may_write && folder.canonicalize().is_ok_and(|it| real.starts_with(it))
+    })
+}
