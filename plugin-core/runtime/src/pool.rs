@@ -133,11 +133,12 @@ impl Admitted {
         }
         pool.threads += 1;
         drop(pool);
-        if std::thread::Builder::new()
-            .name("plugin-call".into())
-            .stack_size(STACK)
-            .spawn(work)
-            .is_err()
+        if cfg!(target_family = "wasm")
+            || std::thread::Builder::new()
+                .name("plugin-call".into())
+                .stack_size(STACK)
+                .spawn(work)
+                .is_err()
         {
             // The job waits for a thread that there is. With none at all, it has to run here.
             let mut pool = lock(&POOL);

@@ -29,8 +29,9 @@ pub fn cancel_after(duration: Duration) -> Token {
         return token;
     }
     let mut timers = lock(&TIMERS);
-    if !timers.has_thread
-        && std::thread::Builder::new().name("plugin-timer".into()).spawn(run).is_err()
+    if cfg!(target_family = "wasm")
+        || !timers.has_thread
+            && std::thread::Builder::new().name("plugin-timer".into()).spawn(run).is_err()
     {
         // A WebAssembly module has no threads.
         return Token::polled(move || Instant::now() >= deadline);

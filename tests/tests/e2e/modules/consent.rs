@@ -43,7 +43,7 @@ fn what_a_module_wants_is_granted_only_by_name() {
             .says("read the files of the project")
             .says("--allow read:project");
     }
-    sandbox.myapp("plugin add tiny --dry-run").ok().says("read:project");
+    sandbox.myapp("plugin add ./tiny.wasm --dry-run").ok().says("read:project");
     sandbox.myapp("plugin add tiny --allow read:project --allow data").ok();
     sandbox.myapp("plugin get tiny").ok().prints("wasm");
     assert_granted(&sandbox, "", "read:project");
@@ -117,7 +117,7 @@ fn native_code_replaces_a_module_only_when_that_is_allowed() {
         .says("all of your rights")
         .says("--allow native");
     sandbox.myapp("plugin upgrade edition --allow native").ok();
-    sandbox.myapp("plugin get").ok().prints("library");
+    sandbox.myapp("plugin get").ok().prints("libedition");
 }
 
 #[test]

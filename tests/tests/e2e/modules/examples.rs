@@ -30,6 +30,7 @@ fn the_rust_rule_is_published_granted_upgraded_and_removed() {
     sandbox.write("todo.wasm", replaced(build, r#""version":"1.0.0""#, r#""version":"1.0.1""#));
     sandbox.lintr("plugin index publish index todo.wasm").ok();
     sandbox.lintr("plugin upgrade").ok().prints("1.0.1");
+    sandbox.lintr("plugin rollback todo").ok();
     sandbox.write("src/a.rs", "// FIXME one");
     let mut check = sandbox.command(e2e::binary("lintr"));
     check.env("TODO_WORD", "FIXME").args(["check", "src"]).run().exits(1).prints("FIXME one");
