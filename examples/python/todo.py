@@ -46,6 +46,8 @@ def answer(method: str, params: Json, refs: list[Json]) -> Json:
     if method == "$hello":
         return {"result": {"protocol": 1, "features": ["handles"], "plugins": [PLUGIN]}}
     if method == "check":
+        if not isinstance(params["args"].get("path"), str) or not refs:
+            return {"error": {"code": -32602, "message": "check takes a path and files"}}
         files = refs[params["args"]["files"]["$ref"]]["handle"]
         reply = call_host(files, "read", path=params["args"]["path"])
         if "error" in reply:

@@ -33,6 +33,11 @@ impl Failure {
         Self { exit, message: message.to_string(), rows: Vec::new(), help: Vec::new() }
     }
 
+    /// One that has been explained already.
+    pub(crate) fn reported(exit: Exit) -> Self {
+        Self::new(exit, "")
+    }
+
     /// What the user typed is at fault.
     pub(crate) fn usage(error: impl Display) -> Self {
         Self::new(Exit::Usage, error)
@@ -63,7 +68,9 @@ impl Failure {
     }
 
     pub(crate) fn report(&self) {
-        console::error(&self.message);
+        if !self.message.is_empty() {
+            console::error(&self.message);
+        }
         console::indented(&self.rows);
         self.help.iter().for_each(console::help);
     }

@@ -51,6 +51,14 @@ impl Plugins {
         Ok(Self { program: Program::new(name, about, Some(host), builder) })
     }
 
+    /// Tells `plugin new --lang rust` where the crate with the host's interfaces is: a git URL, a version on
+    /// crates.io, or a folder.
+    #[must_use]
+    pub fn with_interface_crate(mut self, location: impl Into<String>) -> Self {
+        self.program.interface_crate = Some(location.into());
+        self
+    }
+
     /// Runs a whole command line, for a program that does nothing but manage plugins. `command` gives
     /// its name, version and own flags, and `args` starts with its name.
     pub fn main(

@@ -15,6 +15,8 @@ pub(crate) struct Program {
     pub(crate) builder: Option<Builder>,
     /// Its own subcommands, which no command plugin displaces.
     pub(crate) reserved: Vec<String>,
+    /// Where the crate of its interfaces is, for a new plugin in Rust.
+    pub(crate) interface_crate: Option<String>,
     #[cfg(feature = "install")]
     pub(crate) install: crate::install::settings::Settings,
 }
@@ -32,6 +34,7 @@ impl Program {
             host,
             builder,
             reserved: Vec::new(),
+            interface_crate: None,
             #[cfg(feature = "install")]
             install: Default::default(),
         }

@@ -19,8 +19,19 @@ pub(crate) fn status(
     root: Option<Command>,
     args: Vec<OsString>,
 ) -> u8 {
-    let command =
-        args::augment(command, program, args::newer::has_own(&args, &program.about.flags));
+    let has_own = args::newer::has_own(&args, &program.about.flags);
+    let command = args::augment(command, program, has_own);
+    if let Some((matches, words)) =
+        args::newer::as_command_plugin(&command, &args).filter(|_| !has_own)
+    {
+        let target = target(program, &matches);
+        if target.folders.as_ref().is_some_and(|builder| builder.find_command(&words).is_some()) {
+            let session = Session::new(&target, Options::default());
+            return finish(
+                session.and_then(|session| commands::run_command(&session, &words, &command)),
+            );
+        }
+    }
     let parsed = command.clone().try_get_matches_from(&args).or_else(|error| match root {
         None if is_help(&error) => {
             with_installed(program, command.clone()).try_get_matches_from(&args)
@@ -44,9 +55,11 @@ fn execute(
 ) -> Outcome {
     let options = Options::from_arg_matches(matches).map_err(Failure::usage)?;
     let action = Action::from_arg_matches(matches).map_err(Failure::usage)?;
-    let target =
-        Target::new(program, args::request(matches, &program.about.flags), args::dirs(matches));
-    commands::run(&Session::new(&target, options)?, action, command, root)
+    commands::run(&Session::new(&target(program, matches), options)?, action, command, root)
+}
+
+fn target(program: &Program, matches: &ArgMatches) -> Target {
+    Target::new(program, args::request(matches, &program.about.flags), args::dirs(matches))
 }
 
 /// Becomes the command plugin that `words` name. `own` has the subcommands that the user may have meant.

@@ -7,6 +7,7 @@ pub struct Descriptor {
     pub name: &'static str,
     pub version: &'static str,
     pub description: &'static str,
+    pub config: &'static str,
     pub stateless: bool,
     pub deprecated: &'static str,
     pub needs: &'static [Cow<'static, str>],

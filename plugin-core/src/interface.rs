@@ -6,6 +6,7 @@ use plugin_core_wire::Result as Outcome;
 use crate::call::{AsyncCall, Call};
 use crate::method::{Method, unknown_method};
 use crate::remote::Remote;
+use crate::schema::{Outline, Types};
 
 /// Implemented for `dyn Trait` by [`#[interface]`](macro@crate::interface), and only by it.
 #[diagnostic::on_unimplemented(
@@ -28,6 +29,9 @@ pub trait Interface: Send + Sync + 'static {
     // The names of the methods that `__start` runs.
     #[doc(hidden)]
     const __ASYNC: &'static [&'static str] = &[];
+
+    #[doc(hidden)]
+    fn __outline(types: &mut Types) -> Outline;
 
     #[doc(hidden)]
     fn __proxy(remote: Remote) -> Option<Arc<Self>>;

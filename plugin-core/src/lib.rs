@@ -104,6 +104,7 @@ mod name;
 mod plugin;
 mod problem;
 mod remote;
+mod schema;
 mod spec;
 mod stream;
 mod style;
@@ -127,6 +128,7 @@ pub use crate::method::Method;
 pub use crate::name::{Kind, Name};
 pub use crate::plugin::{Configure, Plugin};
 pub use crate::problem::Problem;
+pub use crate::schema::InterfaceSchema;
 pub use crate::spec::Spec;
 pub use crate::stream::{IntoItem, Items, Sender, Stream};
 pub use crate::style::CommandStyle;
@@ -154,5 +156,6 @@ pub mod __private {
     pub use crate::name::{assert_kind, assert_name};
     pub use crate::plugin::{configured, defaulted};
     pub use crate::remote::Remote;
+    pub use crate::schema::{MethodOutline, Outline, Types, typed, typed_result, untyped};
     pub use crate::value::args::{Arg, BytesArg, BytesRef, StrArg, Whole};
 }

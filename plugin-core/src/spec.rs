@@ -42,6 +42,8 @@ pub struct Spec {
     after: Texts,
     #[serde(default, deserialize_with = "wants")]
     wants: Texts,
+    #[serde(default, deserialize_with = "config")]
+    config: Cow<'static, str>,
 }
 
 fn lenient<E: serde::de::Error>(text: &str) -> Result<Version, E> {
@@ -70,6 +72,12 @@ fn wants<'de, D: Deserializer<'de>>(from: D) -> Result<Texts, D::Error> {
     Ok(Texts::deserialize(serde_json::Value::deserialize(from)?).unwrap_or_default())
 }
 
+/// A schema, or its JSON text. Release 0.1 ignored this field, so one of another shape describes nothing.
+fn config<'de, D: Deserializer<'de>>(from: D) -> Result<Cow<'static, str>, D::Error> {
+    let schema = serde_json::Value::deserialize(from)?;
+    Ok(schema.as_str().map_or_else(|| schema.to_string(), Into::into).into())
+}
+
 fn with_text(version: Version) -> (Version, Cow<'static, str>) {
     let text = version.to_string();
     (version, text.into())
@@ -95,6 +103,7 @@ impl Spec {
             before: Cow::Borrowed(&[]),
             after: Cow::Borrowed(&[]),
             wants: Cow::Borrowed(&[]),
+            config: Cow::Borrowed(""),
         }
     }
 
@@ -127,6 +136,7 @@ impl Spec {
             before: Cow::Borrowed(plugin.before),
             after: Cow::Borrowed(plugin.after),
             wants: Cow::Borrowed(plugin.wants),
+            config: Cow::Borrowed(plugin.config),
         }
     }
 
@@ -193,6 +203,11 @@ impl Spec {
     /// What it asks to be granted as a module, such as `read:project`.
     pub fn wants(&self) -> impl Iterator<Item = &str> {
         self.wants.iter().map(AsRef::as_ref)
+    }
+
+    /// The JSON Schema of its configuration, if it gives one.
+    pub fn config_schema(&self) -> Option<serde_json::Value> {
+        serde_json::from_str(&self.config).ok().filter(serde_json::Value::is_object)
     }
 
     /// Sets [`version`](Self::version).

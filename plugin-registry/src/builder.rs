@@ -237,8 +237,12 @@ impl Builder {
     }
 
     /// As [`interface`](Self::interface), for a tool that does not have the trait.
-    pub fn interface_spec(mut self, interface: InterfaceSpec) -> Self {
-        if !self.settings.public.interfaces.contains(&interface) {
+    pub fn interface_spec(mut self, mut interface: InterfaceSpec) -> Self {
+        let is_same = |old: &InterfaceSpec| {
+            (old.kind(), old.version()) == (interface.kind(), interface.version())
+        };
+        if !self.settings.public.interfaces.iter().any(is_same) {
+            self.settings.services.iter().for_each(|service| interface.add_service(service));
             self.settings.public.interfaces.push(interface);
         }
         self
@@ -269,6 +273,13 @@ impl Builder {
     /// ```
     pub fn provide<T: Interface + ?Sized>(mut self, service: Arc<T>) -> Self {
         self.settings.context = self.settings.context.with_service(Handle::new(service));
+        let schema = plugin_core::InterfaceSchema::of::<T>();
+        self.settings
+            .public
+            .interfaces
+            .iter_mut()
+            .for_each(|interface| interface.add_service(&schema));
+        self.settings.services.push(schema);
         self
     }
 

@@ -227,3 +227,9 @@ impl Candidate for Entry {
         self.loader.members()
     }
 }
+
+impl plugin_core_runtime::bridge::Open for Entry {
+    fn open_object(&self, config: &serde_json::Value) -> plugin_core_wire::Result<Arc<dyn Object>> {
+        Ok(self.open(config)?)
+    }
+}

@@ -1,7 +1,8 @@
 //! The interfaces that a host declares, and how a plugin fits them.
 
-use plugin_core::{Interface, Method, Problem, Spec, Version};
+use plugin_core::{Interface, InterfaceSchema, Method, Problem, Spec, Version};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// An interface as plain data, for a tool that was not compiled with its trait.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -9,14 +10,64 @@ pub struct InterfaceSpec {
     kind: String,
     version: Version,
     methods: Vec<Method>,
+    #[serde(default)]
+    schema: Document,
 }
+
+/// An interface's OpenRPC document. A host works it out only when it is asked for, and a tool reads it back.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Value")]
+enum Document {
+    Lazy(InterfaceSchema),
+    Read(Value),
+}
+
+impl Document {
+    fn to_value(&self) -> Value {
+        match self {
+            Self::Lazy(schema) => schema.to_openrpc(),
+            Self::Read(document) => document.clone(),
+        }
+    }
+}
+
+impl Default for Document {
+    fn default() -> Self {
+        Self::Read(Value::Null)
+    }
+}
+
+impl From<Value> for Document {
+    fn from(document: Value) -> Self {
+        Self::Read(document)
+    }
+}
+
+impl Serialize for Document {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.to_value().serialize(to)
+    }
+}
+
+impl PartialEq for Document {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_value() == other.to_value()
+    }
+}
+
+impl Eq for Document {}
 
 impl InterfaceSpec {
     /// The interface `T`.
     pub fn of<T: Interface + ?Sized>() -> Self {
         // `#[interface]` has checked the version.
         let version = Version::parse(T::VERSION).unwrap_or(Version::new(0, 0, 0));
-        Self { kind: T::KIND.into(), version, methods: T::METHODS.into() }
+        Self {
+            kind: T::KIND.into(),
+            version,
+            methods: T::METHODS.into(),
+            schema: Document::Lazy(InterfaceSchema::of::<T>()),
+        }
     }
 
     /// The kind of the plugins that implement it.
@@ -32,6 +83,17 @@ impl InterfaceSpec {
     /// Its methods.
     pub fn methods(&self) -> &[Method] {
         &self.methods
+    }
+
+    /// Its description as an OpenRPC document, with the services that its host provides.
+    pub fn to_openrpc(&self) -> Value {
+        self.schema.to_value()
+    }
+
+    pub(crate) fn add_service(&mut self, service: &InterfaceSchema) {
+        if let Document::Lazy(schema) = &mut self.schema {
+            *schema = schema.clone().with_service(service);
+        }
     }
 
     /// Whether a host with this interface loads the plugin.
@@ -116,7 +178,7 @@ pub(crate) fn check(interfaces: &[InterfaceSpec], plugin: &Spec) -> Vec<Problem>
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 

@@ -25,6 +25,7 @@ pub(crate) struct Settings {
     pub(crate) refuse_writable: bool,
     pub(crate) share_terminal: bool,
     pub(crate) sandboxed_only: bool,
+    pub(crate) services: Vec<plugin_core::InterfaceSchema>,
     /// The most processes for a plugin that answers one call at a time.
     pub(crate) processes: usize,
     pub(crate) log: Option<Arc<Log>>,
@@ -45,6 +46,7 @@ impl Settings {
             refuse_writable,
             share_terminal,
             sandboxed_only: false,
+            services: Vec::new(),
             processes: 1,
             log,
             stderr,

@@ -30,4 +30,7 @@ mod guides {
 
     #[doc = include_str!("../../docs/sandbox.md")]
     struct Sandbox;
+
+    #[doc = include_str!("../../docs/schemas.md")]
+    struct Schemas;
 }

@@ -42,8 +42,10 @@ async fn main() -> ExitCode {
         .project_table(config::FILE, "plugins")
         .sandbox(plugin_wasm::Sandbox::new())
         .standard_dirs();
-    let Cli::Check { paths, watch: keeps_watching } =
-        Plugins::new(builder.clone()).fetch_on_demand().parse();
+    let Cli::Check { paths, watch: keeps_watching } = Plugins::new(builder.clone())
+        .with_interface_crate(concat!(env!("CARGO_MANIFEST_DIR"), "/interface"))
+        .fetch_on_demand()
+        .parse();
     let work = async move {
         if keeps_watching { watch(builder, paths).await } else { check(builder, paths).await }
     };

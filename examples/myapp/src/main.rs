@@ -24,8 +24,10 @@ enum Cli {
 }
 
 fn main() -> plugin_core::Result<()> {
-    let builder =
-        Registry::builder("myapp").host_version(env!("CARGO_PKG_VERSION")).standard_dirs();
+    let builder = Registry::builder("myapp")
+        .host_version(env!("CARGO_PKG_VERSION"))
+        .interface::<dyn ObjectStore>()
+        .standard_dirs();
     let plugins = Plugins::new(builder.clone()).fetch_on_demand();
     let Cli::Put { store, files } = plugins.parse();
 

@@ -3,7 +3,7 @@
 use plugin_core::Result;
 
 /// Keeps bytes under keys.
-#[plugin_core::interface(kind = "ObjectStore", version = "1.0.0")]
+#[plugin_core::interface(kind = "ObjectStore", version = "1.0.0", schema)]
 pub trait ObjectStore {
     /// Stores `body` under `key`, in place of what was there.
     fn put(&self, key: &str, body: &[u8]) -> Result<()>;

@@ -1,5 +1,6 @@
 //! The command line, as clap sees it.
 
+pub(crate) mod author;
 #[cfg(feature = "install")]
 pub(crate) mod install;
 pub(crate) mod newer;
@@ -116,6 +117,8 @@ pub(crate) enum Action {
     #[cfg(feature = "install")]
     #[command(flatten)]
     Install(install::InstallAction),
+    #[command(flatten)]
+    Author(author::AuthorAction),
     /// Show every problem with its remedy
     Doctor {
         /// Also open each library and start each executable, which runs their code

@@ -7,12 +7,35 @@ use clap::{Arg, ArgAction, Command};
 use plugin_host::Flag;
 
 const OWN: &str = "own";
-const FLAGS: [&str; 1] = ["allow"];
+const FLAGS: [&str; 4] = ["allow", "check", "interface-crate", "lang"];
+const COMMANDS: [&str; 3] = ["new", "schema", "test"];
 
 /// Whether `--own` is among the words, and is ours.
 pub(crate) fn has_own(words: &[OsString], flags: &[Flag]) -> bool {
     let is_given = words.iter().take_while(|word| *word != "--").any(|word| word == "--own");
     is_given && flags.iter().all(|flag| flag.long != OWN)
+}
+
+/// If `args` ask for a newer command: their flags, and the words that would run a command plugin of its name.
+pub(crate) fn as_command_plugin(
+    command: &Command,
+    args: &[OsString],
+) -> Option<(clap::ArgMatches, Vec<OsString>)> {
+    args.iter().find(|word| COMMANDS.iter().any(|name| word == name))?;
+    let rename = |inner: Command| match COMMANDS.contains(&inner.get_name()) {
+        true => {
+            let name = format!("{OWN}-{}", inner.get_name());
+            inner.name(name)
+        }
+        false => inner,
+    };
+    let matches = command.clone().mut_subcommands(rename).try_get_matches_from(args).ok()?;
+    let (name, rest) = matches.subcommand().filter(|(name, _)| COMMANDS.contains(name))?;
+    let words: Vec<_> = [name.into()]
+        .into_iter()
+        .chain(rest.get_raw("").into_iter().flatten().map(Into::into))
+        .collect();
+    Some((matches, words))
 }
 
 /// Adds `--own`. Unless that `is_given`, it frees the names that the host's flags have.

@@ -32,15 +32,7 @@ impl<'a> Folders<'a> {
     }
 
     fn read(&self) -> &Registry {
-        self.registry.get_or_init(|| {
-            // A program that manages another's plugins knows its interfaces only from what that has recorded.
-            #[cfg(feature = "install")]
-            if let Ok(installer) = plugin_install::Installer::new(self.builder) {
-                let recorded = installer.interfaces().iter().cloned();
-                return recorded.fold(self.builder.clone(), Builder::interface_spec).build();
-            }
-            self.builder.build()
-        })
+        self.registry.get_or_init(|| with_recorded_interfaces(self.builder).build())
     }
 
     /// Marks each command that one of the program's own shadows. `builtins` are those that its host lists.
@@ -175,6 +167,47 @@ impl Backend for Folders<'_> {
     }
 }
 
+/// A program that manages another's plugins knows its interfaces only from what that has recorded.
+pub(crate) fn with_recorded_interfaces(builder: &Builder) -> Builder {
+    #[cfg(feature = "install")]
+    if let Ok(installer) = plugin_install::Installer::new(builder) {
+        return installer
+            .interfaces()
+            .iter()
+            .cloned()
+            .fold(builder.clone(), Builder::interface_spec);
+    }
+    builder.clone()
+}
+
+/// A line for each setting in the schema of a plugin's configuration.
+fn settings(schema: &serde_json::Value) -> Vec<String> {
+    let Some(properties) = schema["properties"].as_object() else {
+        return vec![schema.to_string()];
+    };
+    let line = |(name, setting): (&String, &serde_json::Value)| {
+        let kind = setting
+            .get("type")
+            .or(setting.get("$ref"))
+            .map(|kind| kind.to_string().replace(['"', '[', ']'], "").replace(',', " or "));
+        let is_required =
+            schema["required"].as_array().is_some_and(|names| names.iter().any(|it| it == name));
+        let default = setting.get("default").map(|value| format!("{value} by default"));
+        let facts: Vec<_> = [
+            kind.as_deref().and_then(|it| it.rsplit('/').next()),
+            is_required.then_some("required"),
+            default.as_deref(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
+        let about =
+            setting["description"].as_str().map(|text| format!(": {}", text.replace('\n', " ")));
+        format!("{name} ({}){}", facts.join(", "), about.unwrap_or_default()).replace(" ()", "")
+    };
+    properties.iter().map(line).collect()
+}
+
 fn file_artifact(path: &Path) -> Artifact {
     Artifact::new(path.file_name().unwrap_or(path.as_os_str()).to_string_lossy())
         .with_path(path.to_string_lossy())
@@ -196,6 +229,7 @@ fn describe(registry: &Registry, entry: &Entry) -> Listed {
         .with_detail("Source", entry.origin().to_string())
         .with_detail("Interface", join(spec.interface().into_iter(), ""))
         .with_detail("Methods", join(spec.methods().unwrap_or_default().iter(), "\n"))
+        .with_detail("Configuration", join(spec.config_schema().iter().flat_map(settings), "\n"))
         .with_detail("Members", join(members.iter(), ", "))
         .with_detail("Needs", join(spec.needs(), ", "))
         .with_detail("Before", join(spec.before(), ", "))

@@ -10,6 +10,7 @@ mod packages;
 use plugin_core::{Error, Result};
 
 use self::folders::Folders;
+pub(crate) use self::folders::with_recorded_interfaces;
 use self::host::ThroughHost;
 pub(crate) use self::interface::Backend;
 use crate::target::Target;

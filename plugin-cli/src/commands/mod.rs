@@ -1,5 +1,6 @@
 //! One module for each subcommand.
 
+mod author;
 mod call;
 mod change;
 mod completions;
@@ -47,6 +48,7 @@ pub(crate) fn run(
         Action::Add(add) => change::add(session, &add.source),
         #[cfg(feature = "install")]
         Action::Install(action) => install::run(session, action),
+        Action::Author(action) => author::run(session, action),
         Action::Doctor { load } => doctor::run(session, load),
         Action::Completions { shell } => completions::run(session, shell, command, root),
         Action::Run(words) => run_command(session, &words, &command),

@@ -1,5 +1,6 @@
 //! Words the result of each command. A command decides, and hands one of these reports to [`print`].
 
+pub(crate) mod author;
 #[cfg(feature = "install")]
 pub(crate) mod catalog;
 pub(crate) mod changes;

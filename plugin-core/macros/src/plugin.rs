@@ -16,6 +16,7 @@ struct Options {
     description: Option<LitStr>,
     deprecated: Option<LitStr>,
     configure: bool,
+    config_schema: Option<syn::Expr>,
     stateless: bool,
     needs: Vec<LitStr>,
     before: Vec<LitStr>,
@@ -32,6 +33,7 @@ impl Options {
             "description" => self.description = Some(meta.value()?.parse()?),
             "deprecated" => self.deprecated = Some(meta.value()?.parse()?),
             "configure" => self.configure = true,
+            "config_schema" => self.config_schema = Some(meta.value()?.parse()?),
             "stateless" => self.stateless = true,
             "needs" => self.needs.extend(keys(meta)?),
             "before" => self.before.extend(keys(meta)?),
@@ -44,8 +46,8 @@ impl Options {
             }
             _ => {
                 return Err(meta.error(
-                    "expected `name`, `version`, `description`, `configure`, `stateless`, \
-                     `deprecated`, `needs`, `before`, `after`, `wants` or `crate`",
+                    "expected `name`, `version`, `description`, `configure`, `config_schema`, \
+                     `stateless`, `deprecated`, `needs`, `before`, `after`, `wants` or `crate`",
                 ));
             }
         }
@@ -110,7 +112,8 @@ pub(crate) fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let version = or_cargo(options.version, "CARGO_PKG_VERSION", "0.0.0");
     let description = or_cargo(options.description, "CARGO_PKG_DESCRIPTION", "");
     let deprecated = options.deprecated.map(|reason| reason.value()).unwrap_or_default();
-    let stateless = options.stateless;
+    let (stateless, config) =
+        (options.stateless, options.config_schema.unwrap_or_else(|| parse_quote!("")));
     let [needs, before, after, wants] =
         [options.needs, options.before, options.after, options.wants]
             .map(|keys| literal::texts(&keys));
@@ -131,6 +134,7 @@ pub(crate) fn expand(item: &DeriveInput) -> Result<TokenStream> {
                 before: #before,
                 after: #after,
                 wants: #wants,
+                config: #config,
             };
 
             fn __create(config: &str, context: &#krate::Context) -> #krate::Result<Self> {

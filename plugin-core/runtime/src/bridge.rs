@@ -32,3 +32,9 @@ pub trait Services {
     /// What the host provides, as a request for an instance has it.
     fn services(&self) -> (Vec<ServiceId>, Vec<Ref>);
 }
+
+/// A registry's entry.
+pub trait Open {
+    /// Makes an instance that can be given handles and streams without their types.
+    fn open_object(&self, config: &serde_json::Value) -> Result<Arc<dyn Object>>;
+}

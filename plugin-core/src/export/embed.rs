@@ -79,6 +79,7 @@ impl<const N: usize> Json<N> {
         self.field(r#","interface":"#, export.interface);
         self.field(r#","description":"#, plugin.description);
         self.field(r#","deprecated":"#, plugin.deprecated);
+        self.field(r#","config":"#, plugin.config);
         self.list(r#","needs":"#, plugin.needs);
         self.list(r#","before":"#, plugin.before);
         self.list(r#","after":"#, plugin.after);

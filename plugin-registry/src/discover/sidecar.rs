@@ -21,7 +21,7 @@ const TOML_NESTING: usize = 80;
 /// The keys that describe the process, and those that describe one plugin.
 const FILE_KEYS: &str = "manifest protocol requires command plugins serial";
 const PLUGIN_KEYS: &str = "name kind interface interface-version interface_version version description methods \
-                           stateless deprecated needs before after wants";
+                           stateless deprecated needs before after wants config";
 const METHOD_KEYS: &str = "name args optional";
 
 /// The files of each folder that has been looked at, by the sidecar that each would have. A folder is read once,

@@ -163,13 +163,12 @@ fn python_executable() {
 #[ignore = "needs go"]
 fn go_executable() {
     let sandbox = Sandbox::new();
-    let source = root().join("examples/go");
-    Command::new("go")
-        .current_dir(&source)
-        .args(["build", "-buildvcs=false", "-o"])
-        .arg(sandbox.path("memory-go"))
+    let mut build = Command::new("go");
+    build
+        .current_dir(root().join("examples/go"))
+        .args(["run", "plugin-registry/sdk/build"])
+        .arg(sandbox.path(""))
         .run()
         .ok();
-    sandbox.copy(source.join("memory-go.plugin.toml"), "memory-go.plugin.toml");
-    suite(external().dir(sandbox.path("")), "memory-go", Delivery::Executable);
+    suite(external().file(sandbox.path("go")), "memory-go", Delivery::Executable);
 }

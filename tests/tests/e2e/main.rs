@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod archives;
+mod authors;
 mod bad_libraries;
 mod bad_processes;
 mod calling;

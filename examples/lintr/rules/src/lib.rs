@@ -19,6 +19,7 @@ impl Rule for Todo {
 /// Finds lines that are too long.
 #[derive(Clone, Copy, Debug, serde::Deserialize, plugin_core::Plugin)]
 #[plugin(name = "example.io/long-lines", description = "Finds long lines", configure)]
+#[plugin(config_schema = include_str!("long-lines.schema.json"))]
 #[serde(default, deny_unknown_fields)]
 pub struct LongLines {
     /// The most characters in a line.

@@ -4,6 +4,7 @@ mod argument;
 mod dispatch;
 mod futures;
 mod model;
+mod outline;
 mod proxy;
 mod rules;
 
@@ -37,6 +38,7 @@ fn try_expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
 
     let (ident, bridge) = (&item.ident, futures::bridge(&interface)?);
     let (proxy, dispatch) = (proxy::expand(&interface), dispatch::expand(&interface));
+    let outline = outline::expand(&interface);
     let listed = interface.methods.iter().map(|method| {
         let (cfgs, name) = (&method.cfgs, &method.name);
         let args =
@@ -66,6 +68,7 @@ fn try_expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
                 &[#(#listed),*]
             };
             const LOCAL: bool = #is_local;
+            #outline
             #proxy
             #dispatch
         }

@@ -17,6 +17,7 @@ pub(super) struct Interface {
     pub(super) kind: LitStr,
     pub(super) version: LitStr,
     pub(super) is_local: bool,
+    pub(super) has_schema: bool,
     /// The trait as it was written.
     pub(super) item: ItemTrait,
     /// Its methods, in the order of the trait's.
@@ -28,6 +29,7 @@ pub(super) struct Method {
     pub(super) name: String,
     pub(super) signature: Signature,
     pub(super) cfgs: Vec<Attribute>,
+    pub(super) docs: Vec<Attribute>,
     /// Those after `self`.
     pub(super) args: Vec<Argument>,
     pub(super) default: Option<Block>,
@@ -44,13 +46,19 @@ pub(super) struct Argument {
 impl Interface {
     pub(super) fn parse(options: TokenStream, item: TokenStream) -> Result<Self> {
         let (mut krate, mut kind, mut version, mut is_local) = (None, None, None, false);
+        let mut has_schema = false;
         let parser = syn::meta::parser(|meta| {
             match meta.path.to_token_stream().to_string().as_str() {
                 "crate" => krate = Some(literal::crate_path(&meta)?),
                 "kind" => kind = Some(meta.value()?.parse()?),
                 "version" => version = Some(literal::version(&meta)?),
                 "local" => is_local = true,
-                _ => return Err(meta.error("expected `kind`, `version`, `local` or `crate`")),
+                "schema" => has_schema = true,
+                _ => {
+                    return Err(
+                        meta.error("expected `kind`, `version`, `local`, `schema` or `crate`")
+                    );
+                }
             }
             Ok(())
         });
@@ -59,6 +67,12 @@ impl Interface {
             let message = "write `#[interface(kind = \"ObjectStore\", version = \"1.0.0\")]`";
             return Err(Error::new(Span::call_site(), message));
         };
+        if is_local && has_schema {
+            return Err(Error::new(
+                Span::call_site(),
+                "a `local` interface sends no values, so it has no `schema`",
+            ));
+        }
         let item: ItemTrait = syn::parse2(item)?;
         let is_left_alone = async_trait(&item).is_some();
         let methods = item.items.iter().filter_map(|member| match member {
@@ -66,7 +80,7 @@ impl Interface {
             _ => None,
         });
         let krate = krate.unwrap_or_else(|| parse_quote!(::plugin_core));
-        Ok(Self { krate, kind, version, is_local, methods: methods.collect(), item })
+        Ok(Self { krate, kind, version, is_local, has_schema, methods: methods.collect(), item })
     }
 
     pub(super) fn has_async(&self) -> bool {
@@ -89,6 +103,7 @@ impl Method {
             name: method.sig.ident.unraw().to_string(),
             signature: method.sig.clone(),
             cfgs: method.attrs.iter().filter(|it| it.path().is_ident("cfg")).cloned().collect(),
+            docs: method.attrs.iter().filter(|it| it.path().is_ident("doc")).cloned().collect(),
             args: args.collect(),
             default: method.default.clone(),
             is_async: method.sig.asyncness.is_some() && !is_left_alone,

@@ -106,7 +106,7 @@ pub fn a_panic_in_a_destructor_is_logged(subject: &Subject) {
     relay.open().unwrap().push("panic").unwrap();
     eventually("it is logged", || log.lock().unwrap().contains("asked to panic in a destructor"));
     match subject.delivery {
-        Delivery::Wasm => {
+        Delivery::Wasm if subject.is_rust => {
             assert_fails(relay.gauges(), code::LOST, &["load the plugin again", "asked to panic"])
         }
         _ => assert_eq!(relay.gauges().unwrap().live, 0),

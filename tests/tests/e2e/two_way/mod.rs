@@ -14,7 +14,7 @@ use fixtures::relay::{Files, Gauges, Maker, Relay, Session};
 use plugin_core::{Delivery, Error, Handle, Instance, Result};
 use plugin_registry::{Builder, Limits, Registry};
 
-use crate::{engine, external, sandboxed};
+use crate::{authors, engine, external, sandboxed};
 
 /// Makes a test of each case for one delivery. Each gets the attribute.
 macro_rules! suite {
@@ -102,34 +102,76 @@ across_a_boundary!(
     ]
 );
 
+across_a_boundary!(
+    python,
+    Subject::on_an_sdk(authors::python("relay"), Delivery::Executable),
+    #[ignore = "needs python3"]
+    [
+        processes::all_that_a_lost_process_had_fails,
+        processes::a_time_out_ends_one_call_and_kills_nothing
+    ]
+);
+across_a_boundary!(
+    go_process,
+    Subject::on_an_sdk(authors::go(""), Delivery::Executable),
+    #[ignore = "needs go"]
+    [
+        processes::all_that_a_lost_process_had_fails,
+        processes::a_time_out_ends_one_call_and_kills_nothing
+    ]
+);
+across_a_boundary!(
+    go_module,
+    Subject::on_an_sdk(authors::go(".wasm"), Delivery::Wasm),
+    #[ignore = "needs go"]
+    [modules::a_service_must_be_granted, modules::a_time_out_ends_one_async_call]
+);
+
 /// The plugin `relay`, in one delivery.
 struct Subject {
     builder: Builder,
     delivery: Delivery,
+    is_rust: bool,
 }
 
 impl Subject {
     fn builtin() -> Self {
-        Self { builder: Registry::builder("myapp"), delivery: Delivery::Builtin }
+        Self { builder: Registry::builder("myapp"), delivery: Delivery::Builtin, is_rust: true }
     }
 
     fn library() -> Self {
-        Self { builder: external().file(library("relay")), delivery: Delivery::Library }
+        Self {
+            builder: external().file(library("relay")),
+            delivery: Delivery::Library,
+            is_rust: true,
+        }
     }
 
     fn process() -> Self {
         let builder = external().file(example("relay_executable"));
-        Self { builder, delivery: Delivery::Executable }
+        Self { builder, delivery: Delivery::Executable, is_rust: true }
     }
 
     fn module() -> Self {
         let sandbox =
             engine().grant("example.io/relay", plugin_wasm::Grants::new().service::<dyn Files>());
-        Self { builder: sandboxed("relay").sandbox(sandbox), delivery: Delivery::Wasm }
+        Self {
+            builder: sandboxed("relay").sandbox(sandbox),
+            delivery: Delivery::Wasm,
+            is_rust: true,
+        }
     }
 
-    /// A module has no threads.
+    fn on_an_sdk(file: std::path::PathBuf, delivery: Delivery) -> Self {
+        let sandbox = engine().grant_all(plugin_wasm::Grants::new().service::<dyn Files>());
+        Self { builder: external().file(file).sandbox(sandbox), delivery, is_rust: false }
+    }
+
+    /// A module has no threads, and an SDK has one way to make a stream.
     fn makers(&self) -> Vec<Maker> {
+        if !self.is_rust {
+            return vec![Maker::Iterator];
+        }
         let threaded = (self.delivery != Delivery::Wasm).then_some(Maker::Thread);
         [Maker::Iterator, Maker::AsyncStream].into_iter().chain(threaded).collect()
     }

@@ -1,0 +1,1 @@
+../../plugin-cli/kit/sdk/python/plugin_sdk.py

@@ -1,0 +1,3 @@
+module plugin-registry/sdk
+
+go 1.24
