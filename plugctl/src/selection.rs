@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use plugin_cli::Plugins;
+use plugin_cli::{Plugins, Project};
 use plugin_core::{Error, Metadata, Printable, Result, code};
 use plugin_host::Host;
 use plugin_registry::{Builder, Home, Origin, Registry};
@@ -14,6 +14,9 @@ const STARTERS: &[&str] = &["add", "index", "search", "sync", "describe", "compl
 /// The rest of plugctl's own commands. Any other word starts a command plugin's arguments.
 const OTHERS: &[&str] =
     &["get", "list", "remove", "resolve", "call", "doctor", "upgrade", "rollback"];
+
+/// The commands that came after release 0.1. Each gives way to a command plugin of its name.
+const NEWER: &[&str] = &["env", "gc", "import", "new", "pin", "schema", "test", "unpin", "vendor"];
 
 /// plugctl's flags that take no value.
 const SWITCHES: &[&str] = &["--dry-run", "--yes", "-y", "--force", "--own"];
@@ -36,13 +39,24 @@ pub(crate) struct Selection {
 impl Selection {
     pub(crate) fn read(args: &[OsString]) -> Self {
         let mut selection = Self { needs_plugins: true, ..Self::default() };
-        let (mut has_command, mut after_flag) = (false, false);
+        let (mut has_command, mut after_flag, mut is_about_project) = (false, false, false);
+        let has_own = args.iter().any(|arg| arg == "--own");
+        let is_ours = |word: &str| {
+            has_own
+                || !NEWER.contains(&word)
+                || Registry::builder("plugctl")
+                    .standard_dirs()
+                    .find_command(&[word.into()])
+                    .is_none()
+        };
         let mut args = args.iter().skip(1);
         while let Some(arg) = args.next() {
             let text = arg.to_string_lossy();
             let (flag, value) =
                 text.split_once('=').map_or((&*text, None), |(flag, value)| (flag, Some(value)));
             let mut value = || value.map(OsString::from).or_else(|| args.next().cloned());
+            is_about_project |= flag == "--project"
+                || !has_command && ["sync", "vendor"].contains(&flag) && is_ours(flag);
             match flag {
                 "--" => break,
                 "--host" => selection.host = value().map(|name| name.to_string_lossy().into()),
@@ -57,12 +71,23 @@ impl Selection {
                 _ if STARTERS.contains(&flag) => {
                     (has_command, selection.needs_plugins) = (true, false)
                 }
+                _ if NEWER.contains(&flag) && selection.host.is_some() => {
+                    selection.needs_plugins = false;
+                    break;
+                }
+                _ if NEWER.contains(&flag) && is_ours(flag) => {
+                    (has_command, selection.needs_plugins) = (true, false)
+                }
                 _ if OTHERS.contains(&flag) => has_command = true,
                 // It may be the value of a flag that the host has yet to declare.
                 _ if after_flag => {}
                 _ => break,
             }
             after_flag = false;
+        }
+        if is_about_project && selection.host.is_none() {
+            selection.host =
+                std::env::current_dir().ok().and_then(|dir| Project::host_around(&dir));
         }
         selection
     }

@@ -40,6 +40,15 @@ impl Program {
         }
     }
 
+    /// The words that run its plugin commands.
+    pub(crate) fn command(&self) -> String {
+        if self.host.is_some() && self.reserved.is_empty() {
+            format!("plugctl --host {}", self.name)
+        } else {
+            format!("{} plugin", self.name)
+        }
+    }
+
     /// The folder that it reads itself, if its layout has one.
     pub(crate) fn versioned_dir(&self) -> Option<&Path> {
         self.about.layout.as_ref()?.versioned_dir.as_deref()

@@ -84,6 +84,13 @@ impl Report {
         &self.errors
     }
 
+    /// The outcome of a command that was about one package.
+    pub(crate) fn into_only(mut self) -> Result<PackageChange> {
+        self.changes.pop().ok_or_else(|| {
+            self.errors.pop().unwrap_or_else(|| Error::new("there was nothing to do"))
+        })
+    }
+
     pub(crate) fn push(&mut self, result: Result<PackageChange>) {
         match result {
             Ok(change) => self.changes.push(change),

@@ -1,16 +1,17 @@
 //! What every route to an install checks: no built-in's name, no name that another source owns, and no
 //! interface that the host can't load.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Error, Kind, Metadata, PluginInfo, Result, Version, code};
-use plugin_registry::InterfaceSpec;
+use plugin_registry::{Entry, InterfaceSpec};
 use plugin_resolve::Key;
 use serde::{Deserialize, Serialize};
 
 use crate::Installer;
 use crate::files;
-use crate::store::{Link, Locked, Receipt, slot};
+use crate::store::{Locked, Receipt, slot};
 
 /// What a host has compiled in. The host leaves it in `host.json`, so that `plugctl --host NAME`, which
 /// can't see inside it, makes the same checks.
@@ -24,7 +25,7 @@ pub(crate) struct Profile {
 }
 
 /// Whether both would answer to one name. An empty kind is one that is not known yet.
-fn is_namesake(ours: &PluginInfo, theirs: &impl Metadata) -> bool {
+pub(crate) fn is_namesake(ours: &PluginInfo, theirs: &impl Metadata) -> bool {
     ours.name() == theirs.name() && (ours.kind().is_empty() || ours.kind() == theirs.kind())
 }
 
@@ -61,8 +62,9 @@ impl Installer {
     }
 
     pub(crate) fn record_profile(&self, locked: &Locked<'_>) -> Result<()> {
-        let recorded: Option<Profile> = files::read_json(&self.profile_file()).unwrap_or_default();
-        if recorded.unwrap_or_default() == *self.profile() {
+        let recorded: Option<Profile> =
+            files::read_json(&self.profile_file()).map(Option::unwrap_or_default).ok();
+        if recorded.as_ref() == Some(self.profile()) {
             Ok(())
         } else {
             locked.write(&self.profile_file(), self.profile())
@@ -130,7 +132,7 @@ impl Installer {
             None => &receipt.plugins,
         };
         for clashes in &self.clashes {
-            if taken.is_empty() {
+            if taken.is_empty() && !as_seen.iter().all(|plugin| self.is_free(plugin)) {
                 taken = clashes(as_seen)?;
             }
         }
@@ -144,38 +146,32 @@ impl Installer {
         self.check_interfaces(&receipt.name, &receipt.interfaces)
     }
 
-    /// Checks a package against the others that are linked beside it, and against what is at its link's path.
-    pub(crate) fn check_neighbours(
-        &self,
-        receipt: &Receipt,
-        path: &Path,
-        links: &[Link],
-    ) -> Result<()> {
-        let name = &receipt.name;
-        for link in links {
-            let other = self.store.linked(link)?.map(|package| package.receipt);
-            let shared = other
+    /// Asks the host about many plugins at once, since each question may start a program.
+    pub(crate) fn ask_host_about<'a>(&self, receipts: impl Iterator<Item = &'a Receipt>) {
+        let plugins: Vec<_> = receipts
+            .flat_map(|receipt| &receipt.plugins)
+            .filter(|plugin| !self.is_free(plugin))
+            .cloned()
+            .collect();
+        if self.store.versioned.is_none()
+            && !plugins.is_empty()
+            && self
+                .clashes
                 .iter()
-                .flat_map(|other| &other.plugins)
-                .find(|theirs| receipt.plugins.iter().any(|ours| is_namesake(ours, theirs)));
-            let owner = match (&other, shared) {
-                (Some(other), _) if link.name == *name && other.origin != receipt.origin => {
-                    format!("`{name}` is installed from {}", other.origin)
-                }
-                _ if link.name == *name => continue,
-                (_, Some(plugin)) => {
-                    format!("the package `{}` already provides `{}`", link.name, plugin.name())
-                }
-                _ if link.path == path => {
-                    format!("the package `{}` already has the link {}", link.name, path.display())
-                }
-                _ => continue,
-            };
-            return Err(Error::new(format!(
-                "{owner}; remove that first, to install `{name}` from {}",
-                receipt.origin
-            )));
+                .all(|clashes| clashes(&plugins).is_ok_and(|taken| taken.is_empty()))
+        {
+            self.work()
+                .free
+                .extend(plugins.iter().map(|plugin| (plugin.kind().into(), plugin.name().into())));
         }
+    }
+
+    fn is_free(&self, plugin: &PluginInfo) -> bool {
+        self.work().free.contains(&(plugin.kind().into(), plugin.name().into()))
+    }
+
+    /// A file that is no link of the store's is never replaced.
+    pub(crate) fn check_path(&self, path: &Path) -> Result<()> {
         if path.symlink_metadata().is_ok() && self.store.link(path).is_none() {
             return Err(Error::new(format!(
                 "{} is in the way, and something else put it there; remove it first",
@@ -185,23 +181,34 @@ impl Installer {
         Ok(())
     }
 
-    /// Checks a package against what the registry finds that was not installed here.
-    pub(crate) fn check_other_sources(&self, receipt: &Receipt) -> Result<()> {
-        if self.force {
-            return Ok(());
-        }
-        let registry = self.builder.build();
-        let is_foreign = |entry: &&plugin_registry::Entry| {
+    /// What the registry finds that was not installed here, by name.
+    pub(crate) fn other_sources(&self) -> HashMap<String, Vec<Entry>> {
+        let (registry, mut others) = (self.builder.build(), HashMap::<_, Vec<_>>::new());
+        let is_foreign = |entry: &&Entry| {
             !entry.is_builtin() && entry.path().is_none_or(|path| self.store.link(path).is_none())
         };
-        // The file that is being added may itself be in a plugin folder.
-        let is_itself = |command: &str| {
-            Path::new(command).canonicalize().is_ok_and(|file| file == Path::new(&receipt.uri))
-        };
-        let mut others = registry
+        registry
             .entries()
             .iter()
             .filter(is_foreign)
+            .for_each(|entry| others.entry(entry.name().into()).or_default().push(entry.clone()));
+        others
+    }
+
+    /// Checks a package against the [other sources](Self::other_sources).
+    pub(crate) fn check_other_sources(
+        receipt: &Receipt,
+        others: &HashMap<String, Vec<Entry>>,
+    ) -> Result<()> {
+        // The file that is being added may itself be in a plugin folder.
+        let is_itself = |command: &str| {
+            dunce::canonicalize(command).is_ok_and(|file| file == Path::new(&receipt.uri))
+        };
+        let mut others = receipt
+            .plugins
+            .iter()
+            .filter_map(|ours| others.get(ours.name()))
+            .flatten()
             .filter(|entry| !entry.command().is_some_and(is_itself));
         match others.find(|theirs| receipt.plugins.iter().any(|ours| is_namesake(ours, theirs))) {
             None => Ok(()),

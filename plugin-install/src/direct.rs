@@ -3,14 +3,15 @@
 
 use std::path::{Path, PathBuf};
 
-use plugin_core::{Delivery, Metadata, Result};
+use plugin_core::{Delivery, Kind, Metadata, PluginInfo, Result};
+use plugin_registry_input::layout::fold_case;
 use plugin_registry_input::without_secrets;
 
 use crate::catalog::{Annotations, check_package_name};
 use crate::files::{self, At, invalid, name_of};
 use crate::payload::{self, Unpacked};
-use crate::staging::{Staged, last_segment, package_id, seal};
-use crate::store::{Origin, Receipt, Stage};
+use crate::staging::{last_segment, package_id};
+use crate::store::{Origin, Receipt};
 use crate::{Installer, Package};
 
 impl Installer {
@@ -19,7 +20,7 @@ impl Installer {
         let file = last_segment(uri);
         let stem = payload::without_archive_ending(&file);
         Receipt {
-            name: self.command_name(stem),
+            name: self.typed_name(stem).replace(' ', "-"),
             version: None,
             origin: Origin::Direct,
             uri: without_secrets(uri).into(),
@@ -30,38 +31,36 @@ impl Installer {
             interfaces: Vec::new(),
             caveats: String::new(),
             wants: Vec::new(),
+            has_digests: false,
         }
     }
 
-    /// `kubectl-view_secret.sh` is the package `view-secret`.
-    fn command_name(&self, file: &str) -> String {
-        let stem =
-            [".exe", ".sh", ".py"].iter().find_map(|end| file.strip_suffix(end)).unwrap_or(file);
+    /// `kubectl-view_secret.sh` is the command `view-secret`, and `kubectl-foo-bar` is `foo bar`.
+    fn typed_name(&self, file: &str) -> String {
+        let file = &*fold_case(file.as_ref()).to_string_lossy().into_owned();
+        let stem = [".exe", ".cmd", ".bat", ".sh", ".py"]
+            .iter()
+            .find_map(|end| file.strip_suffix(end))
+            .unwrap_or(file);
         match stem.strip_prefix(&format!("{}-", self.settings.host())) {
-            Some(rest) => self.settings.command_style().typed_name(rest).replace(' ', "-"),
+            Some(rest) => self.settings.command_style().typed_name(rest),
             None => stem.into(),
         }
     }
 
-    /// `uri` is a URL, or an absolute path.
-    pub(crate) fn stage_direct(&self, uri: &str, sha256: Option<&str>) -> Result<Staged> {
-        let stage = if self.dry_run { Stage::elsewhere()? } else { self.store.stage()? };
-        let package = self.prepare_direct(uri, sha256, &stage);
-        let package = package
-            .map_err(|error| error.at(format_args!("can't install {}", without_secrets(uri))))?;
-        Ok(Staged { package, _stage: Some(stage) })
-    }
-
+    /// Makes a package in the folder `scratch`. `uri` is a URL, or an absolute path.
     pub(crate) fn prepare_direct(
         &self,
         uri: &str,
         sha256: Option<&str>,
-        stage: &Stage,
+        scratch: &Path,
     ) -> Result<Package> {
-        let dir = stage.path().join("package");
-        let (sha256, bin) = self.gather(uri, sha256, stage.path(), &dir.join("files"))?;
+        let dir = scratch.join("package");
+        let (sha256, bin) = self.gather(uri, sha256, scratch, &dir.join("files"))?;
         let mut draft = self.direct_draft(uri, &sha256);
-        draft.name = self.command_name(&name_of(&bin));
+        let typed = self.typed_name(&name_of(&bin));
+        (draft.name, draft.plugins) =
+            (typed.replace(' ', "-"), vec![PluginInfo::new(typed, Kind::COMMAND.as_str())]);
         let mut receipt = self.inspect(&dir, &bin, draft, &Annotations::default())?;
         if let Some(first) =
             receipt.plugins.first().filter(|_| receipt.delivery != Delivery::Command)
@@ -70,7 +69,7 @@ impl Installer {
         }
         check_package_name(&receipt.name)?;
         let id = package_id(receipt.version.as_ref(), &(&sha256, &receipt.file));
-        seal(receipt, id, dir)
+        Ok(Package { receipt, id, dir, link: None })
     }
 
     /// Fills `root`, and returns a checksum of the contents and the plugin's file.
@@ -182,7 +181,12 @@ fn name_has_sidecar(path: &Path) -> bool {
 
 /// With no manifest to vouch for it, a file must at least start as programs do.
 fn check_program(path: &Path) -> Result<()> {
-    match files::starts_with(path, &[&[b"#!".as_slice()], files::BINARIES].concat())? {
+    let is_script = |end: &str| {
+        cfg!(windows) && path.extension().is_some_and(|it| it.eq_ignore_ascii_case(end))
+    };
+    match ["cmd", "bat", "py"].into_iter().any(is_script)
+        || files::starts_with(path, &[&[b"#!".as_slice()], files::BINARIES].concat())?
+    {
         true => Ok(()),
         false if payload::is_web_page(path) => Err(invalid(
             "it is a web page, not an archive or a program; it may be one that asks to sign in",

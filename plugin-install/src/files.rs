@@ -74,7 +74,7 @@ pub(crate) fn check_format(found: u64, newest: u64) -> Result<()> {
     }
 }
 
-#[derive(Serialize, serde::Deserialize)]
+#[derive(Serialize)]
 struct Versioned<T> {
     format: u64,
     #[serde(flatten)]
@@ -83,15 +83,15 @@ struct Versioned<T> {
 
 /// One of the store's own files.
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    #[derive(serde::Deserialize)]
+    struct Head {
+        format: u64,
+    }
+
     let read = || {
-        let Some(text) = read_text(path, 64 << 20)? else { return Ok(None) };
+        let Some(text) = read_text(path, 32 << 20)? else { return Ok(None) };
         let damaged = |error| invalid(format_args!("it is damaged ({error}); delete it"));
-        check_format(
-            serde_json::from_str::<Versioned<serde::de::IgnoredAny>>(&text)
-                .map_err(damaged)?
-                .format,
-            FORMAT,
-        )?;
+        check_format(serde_json::from_str::<Head>(&text).map_err(damaged)?.format, FORMAT)?;
         serde_json::from_str(&text).map(Some).map_err(damaged)
     };
     read().at(path)
@@ -115,7 +115,7 @@ pub(crate) fn replace_with(
     contents: &mut impl Read,
     mode: Option<u32>,
 ) -> Result<()> {
-    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
+    let path = &dunce::canonicalize(path).unwrap_or_else(|_| path.into());
     let mut write = || -> io::Result<()> {
         let mut file = tempfile::Builder::new().prefix(".plugins-").tempfile_in(scratch)?;
         io::copy(contents, &mut file)?;
@@ -230,7 +230,7 @@ pub(crate) fn name_of(path: &Path) -> String {
 
 /// The full path of a file that exists. A link's own name counts, so only its folder is resolved.
 pub(crate) fn resolve_parent(path: &Path) -> Result<PathBuf> {
-    let resolved = path.canonicalize().at(path)?;
-    let parent = absolute(path).parent().and_then(|parent| parent.canonicalize().ok());
+    let resolved = dunce::canonicalize(path).at(path)?;
+    let parent = absolute(path).parent().and_then(|parent| dunce::canonicalize(parent).ok());
     Ok(parent.zip(path.file_name()).map_or(resolved, |(parent, name)| parent.join(name)))
 }

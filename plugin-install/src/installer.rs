@@ -1,7 +1,7 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use plugin_core::{Error, Interface, PluginInfo, Result, Version, code};
 use plugin_registry::{Builder, Home, HostSettings};
@@ -10,7 +10,7 @@ use plugin_resolve::Key;
 use crate::catalog::precedence_for;
 use crate::checks::Profile;
 use crate::source::Wanted;
-use crate::store::Store;
+use crate::store::{Stage, Store};
 use crate::{Build, Indexes, Limits, Observer, Package, Platform, Release, files, payload};
 
 pub(crate) type Clashes = dyn Fn(&[PluginInfo]) -> Result<Vec<String>> + Send + Sync;
@@ -34,7 +34,23 @@ pub struct Installer {
     pub(crate) dry_run: bool,
     pub(crate) force: bool,
     pub(crate) profile: OnceLock<Profile>,
-    refreshed: Arc<Mutex<HashSet<String>>>,
+    pub(crate) mirror: Option<String>,
+    work: Arc<Mutex<Work>>,
+}
+
+/// What one piece of work has found out, so that it does not look twice.
+#[derive(Default)]
+pub(crate) struct Work {
+    /// The indexes that have been fetched.
+    refreshed: HashSet<String>,
+    /// For an index's folder, the packages that hold each plugin.
+    pub(crate) holders: HashMap<PathBuf, HashMap<String, Vec<String>>>,
+    /// Whole clones, by their index's name.
+    pub(crate) histories: HashMap<String, Arc<Stage>>,
+    /// The plugins that the host has nothing against, each as a kind and a name.
+    pub(crate) free: HashSet<(String, String)>,
+    /// The folders of the packages whose files are as they were installed.
+    pub(crate) intact: HashSet<PathBuf>,
 }
 
 impl fmt::Debug for Installer {
@@ -51,7 +67,8 @@ impl Installer {
     /// If the user has no home folder.
     pub fn new(builder: &Builder) -> Result<Self> {
         let settings = builder.host_settings();
-        let store = Store { home: settings.home()?, flat: None, versioned: None };
+        let store =
+            Store { observer: Arc::new(()), home: settings.home()?, flat: None, versioned: None };
         Ok(Self {
             builder: builder.clone(),
             user_store: store.clone(),
@@ -68,7 +85,8 @@ impl Installer {
             dry_run: false,
             force: false,
             profile: OnceLock::new(),
-            refreshed: Arc::default(),
+            mirror: None,
+            work: Arc::default(),
         })
     }
 
@@ -102,7 +120,12 @@ impl Installer {
     #[must_use]
     pub fn with_dir(self, dir: impl AsRef<Path>) -> Self {
         let dir = files::absolute(dir.as_ref());
-        let store = Store { home: Home::at(dir.join(".store")), flat: Some(dir), versioned: None };
+        let store = Store {
+            home: Home::at(dir.join(".store")),
+            flat: Some(dir),
+            versioned: None,
+            ..self.store
+        };
         Self { store, profile: OnceLock::new(), ..self }
     }
 
@@ -120,8 +143,11 @@ impl Installer {
 
     /// Sets who is told of progress, and asked.
     #[must_use]
-    pub fn with_observer(self, observer: impl Observer) -> Self {
-        Self { observer: Arc::new(observer), ..self }
+    pub fn with_observer(mut self, observer: impl Observer) -> Self {
+        self.observer = Arc::new(observer);
+        (self.store.observer, self.user_store.observer) =
+            (Arc::clone(&self.observer), Arc::clone(&self.observer));
+        self
     }
 
     /// Sets the limits.
@@ -163,14 +189,20 @@ impl Installer {
         self
     }
 
+    /// Installs what a project has locked from a folder that [`vendor`](Self::vendor) has filled, or from its URL.
+    /// No index is then read for those plugins.
+    #[must_use]
+    pub fn with_mirror(self, mirror: impl Into<String>) -> Self {
+        Self { mirror: Some(mirror.into()), ..self }
+    }
+
     /// The user's indexes.
     pub fn indexes(&self) -> Indexes<'_> {
         Indexes(self)
     }
 
-    // Not public API. The package that a link of the user's or of a project's leads to.
-    #[doc(hidden)]
-    pub fn __package_at(&self, link: &Path) -> Option<Package> {
+    /// The package that a link of the user's or of a project's leads to.
+    pub fn package_at(&self, link: &Path) -> Option<Package> {
         self.store.linked(&self.store.link(link)?).ok()?
     }
 
@@ -188,19 +220,31 @@ impl Installer {
 impl Installer {
     /// Starts a piece of work that may fetch indexes. A host may keep its installer for days.
     pub(crate) fn begin(&self) {
-        self.refreshed.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        *self.work() = Work::default();
+    }
+
+    pub(crate) fn work(&self) -> MutexGuard<'_, Work> {
+        self.work.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Whether this is the first time that the index is due a fetch. One piece of work fetches each once.
     pub(crate) fn first_refresh(&self, index: &str) -> bool {
-        self.refreshed.lock().unwrap_or_else(PoisonError::into_inner).insert(index.into())
+        self.work().refreshed.insert(index.into())
     }
 
     pub(crate) fn select_wanted(&self, wanted: &Wanted) -> Result<Release> {
         let releases = self
             .indexes()
             .releases(wanted, |releases| self.choose(releases, &wanted.key).is_ok())?;
-        self.choose(&releases, &wanted.key).cloned()
+        self.choose(&releases, &wanted.key).cloned().or_else(|error| {
+            let is_gone = wanted.key.has_version()
+                && releases.iter().all(|release| !wanted.key.allows(&release.version));
+            let fits = |old: &Release| self.choose(std::slice::from_ref(old), &wanted.key).is_ok();
+            is_gone
+                .then(|| self.indexes().in_history(&releases[0].index, &releases[0].name, &fits))
+                .flatten()
+                .ok_or(error)
+        })
     }
 
     pub(crate) fn choose<'a>(&self, releases: &'a [Release], key: &Key) -> Result<&'a Release> {

@@ -16,6 +16,7 @@
 //!
 //! A plugin is installed when a link to it is in a folder that the registry reads. Packages are
 //! published whole, and a link is switched by one rename, so a crash leaves the old version or the new.
+//! Every change goes through one pipeline, which reads the links, plans, fetches, verifies and commits.
 //! `docs/installing.md` has the formats.
 
 mod catalog;
@@ -25,17 +26,22 @@ pub mod code;
 mod direct;
 mod files;
 mod grants;
+mod health;
 mod http;
 mod installer;
+mod krew;
 mod limits;
 mod observer;
 mod parallel;
 mod payload;
+mod pins;
+mod pipeline;
 mod platform;
 mod process_tree;
 mod project;
 #[allow(missing_docs, reason = "it is hidden, and `plugin-cli` describes each field as a flag")]
 mod publish;
+mod shims;
 mod source;
 mod staging;
 mod store;

@@ -13,6 +13,11 @@ pub trait Observer: Send + Sync + 'static {
     /// That download or compilation is over, well or not.
     fn finished(&self, _name: &str) {}
 
+    /// The words that run the plugin commands of `host`, for a remedy. By default they are `HOST plugin`.
+    fn command(&self, host: &str) -> String {
+        format!("{host} plugin")
+    }
+
     /// Something that the user should know. By default it goes to stderr.
     fn warn(&self, message: &str) {
         let _ = writeln!(std::io::stderr(), "warning: {}", Message(message));

@@ -13,8 +13,19 @@ pub struct PackageSource(pub(crate) Kind);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Entry(Wanted),
-    File { path: PathBuf, sha256: Option<String> },
-    Url { url: String, sha256: String },
+    File {
+        path: PathBuf,
+        sha256: Option<String>,
+    },
+    Url {
+        url: String,
+        sha256: String,
+    },
+    /// A krew manifest, and a copy of its download.
+    Carried {
+        manifest: PathBuf,
+        archive: PathBuf,
+    },
 }
 
 /// `[index/]name[@req]`.
@@ -101,9 +112,17 @@ impl PackageSource {
     /// `[index/]name[@req]`, if that is what it is.
     pub fn declaration(&self) -> Option<crate::Declaration> {
         match &self.0 {
-            Kind::Entry(wanted) => Some(crate::Declaration(wanted.clone())),
+            Kind::Entry(wanted) => Some(crate::Declaration(wanted.clone(), Vec::new())),
             _ => None,
         }
+    }
+
+    /// A krew manifest, and a copy of the archive that it names. That must have the manifest's checksum.
+    pub fn manifest_with_archive(
+        manifest: impl Into<PathBuf>,
+        archive: impl Into<PathBuf>,
+    ) -> Self {
+        Self(Kind::Carried { manifest: manifest.into(), archive: archive.into() })
     }
 
     /// A local library, executable, script, archive, folder or krew manifest.

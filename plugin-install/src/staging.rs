@@ -1,8 +1,6 @@
-//! From a release to a package that is ready to publish.
+//! What a package is: its receipt, its id, and where its link goes.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Delivery, Kind, Metadata, PluginInfo, Problem, Result, Version};
@@ -11,15 +9,9 @@ use plugin_registry_input::without_secrets;
 
 use crate::catalog::Annotations;
 use crate::files::{self, At, invalid, name_of};
-use crate::payload::{self, Fetcher};
-use crate::store::{Origin, Receipt, Stage, seat, slot};
+use crate::payload::Fetcher;
+use crate::store::{Origin, Receipt, seat, slot};
 use crate::{Build, Installer, Package, Platform, Release};
-
-/// A package that is ready to publish. It is in `_stage`, or in the store already.
-pub(crate) struct Staged {
-    pub(crate) package: Package,
-    pub(crate) _stage: Option<Stage>,
-}
 
 impl Installer {
     pub(crate) fn stored(&self, release: &Release, build: &Build) -> Result<Option<Package>> {
@@ -28,39 +20,6 @@ impl Installer {
 
     pub(crate) fn fetcher<'a>(&'a self, name: &'a str) -> Fetcher<'a> {
         Fetcher { name, limits: &self.limits, observer: &*self.observer }
-    }
-
-    /// Downloads, verifies and unpacks a release, unless the store has it.
-    pub(crate) fn stage(&self, release: &Release) -> Result<Staged> {
-        let build = release.build_for(&self.platform)?;
-        if let Some(package) = self.stored(release, build)? {
-            return Ok(Staged { package, _stage: None });
-        }
-        self.check_reachable(release, build)?;
-        let stage = self.store.stage()?;
-        let [download, unpacked, dir] =
-            ["download", "unpacked", "package"].map(|name| stage.path().join(name));
-        let prepare = || {
-            self.fetcher(&release.name).fetch(
-                &build.uri,
-                &release.base,
-                Some(&build.sha256),
-                &download,
-            )?;
-            let bare_name =
-                if build.files.is_some() { last_segment(&build.uri) } else { build.bin.clone() };
-            payload::unpack(&download, &unpacked, &bare_name, &self.limits)?;
-            files::remove(&download).and_then(|()| files::make_dirs(&dir)).at(&dir)?;
-            payload::arrange(&unpacked, &dir.join("files"), build.files.as_deref())?;
-            let bin = payload::find_bin(&dir.join("files"), &build.bin)?;
-            let receipt =
-                self.inspect(&dir, &bin, self.draft(release, build), &release.annotations)?;
-            seal(receipt, release_id(release, build), dir.clone())
-        };
-        let package = prepare().map_err(|error| {
-            error.at(format_args!("can't install `{}` {}", release.name, release.version))
-        })?;
-        Ok(Staged { package, _stage: Some(stage) })
     }
 
     /// The receipt of a release, as far as its manifest tells.
@@ -96,6 +55,7 @@ impl Installer {
             interfaces: release.interfaces(),
             caveats: release.caveats.clone(),
             wants: Vec::new(),
+            has_digests: false,
         }
     }
 
@@ -166,7 +126,11 @@ impl Installer {
         Ok(Receipt {
             file: files::path_text(linked.strip_prefix(&root).unwrap_or(linked))?.into(),
             plugins: if entries.is_empty() {
-                vec![self.command_info(&draft.name)]
+                let named = draft
+                    .plugins
+                    .iter()
+                    .filter(|it| it.kind() == Kind::COMMAND.as_str() && it.name().contains(' '));
+                named.cloned().chain([self.command_info(&draft.name)]).take(1).collect()
             } else {
                 entries.iter().map(info).collect()
             },
@@ -218,11 +182,25 @@ impl Installer {
         if let Some(root) = &self.store.versioned {
             return root.join(name).join(slot(receipt.version.as_ref())).join(name);
         }
-        let (_, extension) = receipt.file.rsplit_once('.').unwrap_or_default();
+        let extension = &*receipt.file.rsplit_once('.').unwrap_or_default().1.to_ascii_lowercase();
         let program = if self.platform.os == "windows" { ".exe" } else { "" };
         let (dir, file) = match receipt.delivery {
             Delivery::Command => {
-                (home.bin(), self.settings.command_style().file_name(host, name) + program)
+                // `kubectl-foo-bar` is the command `foo bar`, in the package `foo-bar`.
+                let typed = receipt
+                    .plugins
+                    .first()
+                    .map(Metadata::name)
+                    .filter(|typed| typed.replace(' ', "-") == *name);
+                let ending = match extension {
+                    _ if cfg!(windows) => ".cmd".into(),
+                    script @ ("cmd" | "bat") if !program.is_empty() => format!(".{script}"),
+                    _ => program.into(),
+                };
+                (
+                    home.bin(),
+                    self.settings.command_style().file_name(host, typed.unwrap_or(name)) + &ending,
+                )
             }
             Delivery::Wasm => (home.plugins(), format!("{name}.wasm")),
             Delivery::Library if ["dylib", "dll"].contains(&extension) => {
@@ -288,19 +266,6 @@ fn check_claims(said: &Annotations, delivery: Delivery, entries: &[Entry]) -> Re
     Err(invalid(format_args!(
         "its delivery is {delivery}, with{held}, which is not what the index's annotations say ({said}); tell its publisher"
     )))
-}
-
-/// Writes the receipt of the package staged in `dir`.
-pub(crate) fn seal(receipt: Receipt, id: String, dir: PathBuf) -> Result<Package> {
-    let (path, json) = (dir.join("receipt.json"), files::to_json(&receipt)?);
-    files::create(&path, 0o644)
-        .and_then(|mut file| file.write_all(json.as_bytes()).and_then(|()| file.sync_all()))
-        .at(&path)?;
-    let package = Package { receipt, id, dir, link: None };
-    let file = File::open(package.file()).at(&package.file())?;
-    // Some systems can't flush a file that is open only for reading.
-    let _ = file.sync_all();
-    Ok(package)
 }
 
 /// Names a package by all that decides its files and its owner.

@@ -1,14 +1,15 @@
 //! The user's own plugins: add, upgrade, rollback and remove.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use plugin_core::{Delivery, Error, Metadata, Result, code};
+use plugin_core::{Error, Metadata, Result, code};
 use plugin_resolve::Key;
 
 use crate::files::{self, At};
+use crate::pipeline::{Pipeline, Source, State, User};
 use crate::source::{Kind, Wanted};
-use crate::staging::{Staged, release_id};
-use crate::store::{Link, Locked, Receipt};
+use crate::store::{Depth, Link};
 use crate::{Installer, Package, PackageChange, PackageSource, Release, Report};
 
 /// # The user's plugins
@@ -30,45 +31,37 @@ impl Installer {
     /// # Errors
     /// If it can't be found, fetched or verified, or its name is taken. Nothing has then changed.
     pub fn add(&self, source: &PackageSource) -> Result<PackageChange> {
-        self.begin();
-        match &source.0 {
-            Kind::Entry(wanted) => self.add_entry(wanted),
-            Kind::Url { url, sha256 } if self.dry_run => {
-                self.foresee(self.direct_draft(url, sha256), String::new())
-            }
-            Kind::Url { url, sha256 } => self.install(|| self.stage_direct(url, Some(sha256))),
-            Kind::File { path, sha256 } => {
-                let path = files::resolve_parent(path)?;
-                if path.extension().is_some_and(|end| end == "yaml" || end == "yml") {
-                    let release =
-                        Release::read(&path, "", path.parent().unwrap_or(&path), &self.limits)?;
-                    return self.install_release(
-                        &release.ok_or_else(|| Error::new("the manifest is gone"))?,
-                    );
-                }
-                let path = files::path_text(&path)?;
-                self.install(|| self.stage_direct(path, sha256.as_deref()))
-            }
-        }
+        self.add_all(std::slice::from_ref(source))?.into_only()
     }
 
-    /// Moves the package called `name`, or every one, to the newest version in its index. One that fails
-    /// holds up no other.
+    /// As [`add`](Self::add), for several packages, which are fetched in parallel. One that fails holds up no other.
+    ///
+    /// # Errors
+    /// If the store can't be read or locked.
+    pub fn add_all(&self, sources: &[PackageSource]) -> Result<Report> {
+        self.begin();
+        let state = State::read(self, None)?;
+        self.install(&state, sources.iter().map(|source| self.source_of(source, &state)).collect())
+    }
+
+    /// Moves the package called `name`, or every one, to the newest version in its index. A
+    /// [pinned](Self::set_pinned) one stays. One that fails holds up no other.
     ///
     /// # Errors
     /// If `name` is not installed, or did not come from an index.
     pub fn upgrade(&self, name: Option<&str>) -> Result<Report> {
         self.begin();
+        let (state, pins) = (State::read(self, None)?, self.store.pins()?);
         let packages = name.map_or_else(|| self.installed(), |name| Ok(vec![self.find(name)?]))?;
-        self.indexes().refresh(|index| {
-            packages.iter().any(|package| package.index() == Some(index.name()))
-        })?;
-        let mut report = Report::default();
+        let used: HashSet<_> = packages.iter().filter_map(Package::index).collect();
+        self.indexes().refresh(|index| used.contains(index.name()))?;
+        let lost = state.all().filter(|linked| linked.package.is_none() && name.is_none());
+        let mut sources: Vec<_> = lost.map(|linked| Err(lost_package(&linked.link))).collect();
         for package in packages {
+            let (own, seat) = (package.name(), package.seat());
             let Some(index) = package.index() else {
                 let message = format!(
-                    "`{}` came from {}, not from an index; `add` a newer file to upgrade it",
-                    package.name(),
+                    "`{own}` came from {}, not from an index; `add` a newer file to upgrade it",
                     package.uri()
                 );
                 if name.is_some() {
@@ -77,21 +70,28 @@ impl Installer {
                 self.observer.warn(&message);
                 continue;
             };
+            if pins.contains(&seat) {
+                self.observer.warn(&format!(
+                    "`{own}` is pinned, so it is not upgraded; `unpin {seat}` lets it move"
+                ));
+                sources.push(Ok(Source::Stored(package.into())));
+                continue;
+            }
+            // Projects name a versioned folder's seat, so an upgrade stays within it.
             let newest = self.select_wanted(&Wanted {
                 index: Some(index.into()),
-                // Projects name a versioned folder's seat, so an upgrade stays within it.
-                key: package.seat().parse().unwrap_or_else(|_| Key::any(package.name())),
+                key: seat.parse().unwrap_or_else(|_| Key::any(own)),
             });
-            let newest = newest
-                .map_err(|error| error.at(format_args!("can't upgrade `{}`", package.name())));
-            report.push(newest.and_then(|newest| {
-                match package.version() < Some(newest.version()) {
-                    true => self.install_release(&newest),
-                    false => Ok(PackageChange::new(package.clone(), Some(&package))),
-                }
-            }));
+            sources.push(
+                match newest.map_err(|error| error.at(format_args!("can't upgrade `{own}`"))) {
+                    Ok(newest) if package.version() >= Some(newest.version()) => {
+                        Ok(Source::Stored(package.into()))
+                    }
+                    newest => newest.map(|newest| Source::Release(newest.into(), None)),
+                },
+            );
         }
-        Ok(report)
+        self.install(&state, sources)
     }
 
     /// Goes back to the version that the last add, upgrade or rollback replaced. It needs no network.
@@ -99,19 +99,18 @@ impl Installer {
     /// # Errors
     /// If `name` is not installed, or has no earlier version.
     pub fn rollback(&self, name: &str) -> Result<PackageChange> {
-        self.install(|| {
-            let current = self.find(name)?;
-            let earlier =
-                self.store.history(&current.seat())?.into_iter().find(|id| *id != current.id);
-            let package =
-                earlier.map(|id| self.store.package(current.name(), &id)).transpose()?.flatten();
-            let none = || {
-                Error::new(format!(
-                    "`{name}` has no earlier version here; `add` the one that you want"
-                ))
-            };
-            Ok(Staged { package: package.ok_or_else(none)?, _stage: None })
-        })
+        self.begin();
+        let current = self.find(name)?;
+        let earlier = self.store.history(&current.seat())?.into_iter().find(|id| *id != current.id);
+        let package =
+            earlier.map(|id| self.store.package(current.name(), &id)).transpose()?.flatten();
+        let none = || {
+            Error::new(format!("`{name}` has no earlier version here; `add` the one that you want"))
+        };
+        let package =
+            package.filter(|package| package.damage(Depth::Contents).is_none()).ok_or_else(none)?;
+        self.install(&State::read(self, None)?, vec![Ok(Source::Stored(package.into()))])?
+            .into_only()
     }
 
     /// Removes the user's package of exactly this name, with the version kept for a rollback.
@@ -127,12 +126,14 @@ impl Installer {
         }
         let Some(locked) = locked else { return Ok(()) };
         links.iter().try_for_each(|link| files::remove(&link.path).at(&link.path))?;
-        locked.collect_garbage()
+        locked.collect_garbage().and_then(|()| self.update_shims(Vec::new()))
     }
 
-    // Not public API. Deletes the packages whose links something else has removed.
-    #[doc(hidden)]
-    pub fn __remove_unused(&self) -> Result<()> {
+    /// Deletes the packages whose links something else has removed.
+    ///
+    /// # Errors
+    /// If the store can't be changed.
+    pub fn remove_unused(&self) -> Result<()> {
         match self.dry_run || !self.store.path("packages").exists() {
             true => Ok(()),
             false => self.store.lock()?.collect_garbage(),
@@ -143,15 +144,8 @@ impl Installer {
         self.store.links(&self.store.user_dirs())
     }
 
-    pub(crate) fn current(&self, seat: &str, links: &[Link]) -> Result<Option<Package>> {
-        links
-            .iter()
-            .find(|link| link.seat() == seat)
-            .map_or(Ok(None), |link| self.store.linked(link))
-    }
-
     /// The user's package of this name, or the one that holds a plugin of this name.
-    fn find(&self, name: &str) -> Result<Package> {
+    pub(crate) fn find(&self, name: &str) -> Result<Package> {
         let mut packages = self.installed()?;
         let is_named = |package: &Package| {
             name == package.name()
@@ -182,13 +176,46 @@ impl Installer {
                 format!("`{name}` is built in, and changes only with {}", self.settings.host()),
             );
         }
+        let links = self.user_links().unwrap_or_default();
+        if let Some(link) = links.iter().find(|link| link.name == name) {
+            return lost_package(link);
+        }
         let installed = self.installed().unwrap_or_default();
         let names = installed.iter().map(Package::name).collect::<Vec<_>>().join(", ");
         let there = if names.is_empty() { String::new() } else { format!("; these are: {names}") };
         Error::coded(code::NOT_FOUND, format!("no package called `{name}` is installed{there}"))
     }
 
-    fn add_entry(&self, wanted: &Wanted) -> Result<PackageChange> {
+    pub(crate) fn install(&self, state: &State, sources: Vec<Result<Source>>) -> Result<Report> {
+        Pipeline { installer: self, owner: &User, state }.run(sources)
+    }
+
+    fn source_of(&self, PackageSource(kind): &PackageSource, state: &State) -> Result<Source> {
+        let manifest = |path: &Path, copy| {
+            let release = Release::read(path, "", path.parent().unwrap_or(path), &self.limits)?;
+            Ok(Source::Release(
+                release.ok_or_else(|| Error::new("the manifest is gone"))?.into(),
+                copy,
+            ))
+        };
+        match kind {
+            Kind::Entry(wanted) => self.entry_source(wanted, state),
+            Kind::Url { url, sha256 } => Ok(Source::Direct(url.clone(), Some(sha256.clone()))),
+            Kind::Carried { manifest: path, archive } => manifest(
+                &files::resolve_parent(path)?,
+                Some(files::path_text(&files::resolve_parent(archive)?)?.into()),
+            ),
+            Kind::File { path, sha256 } => match files::resolve_parent(path)? {
+                path if path.extension().is_some_and(|end| end == "yaml" || end == "yml") => {
+                    manifest(&path, None)
+                }
+                path => Ok(Source::Direct(files::path_text(&path)?.into(), sha256.clone())),
+            },
+        }
+    }
+
+    /// What is installed stays if it fits, even though there is a newer version.
+    fn entry_source(&self, wanted: &Wanted, state: &State) -> Result<Source> {
         let release = self.select_wanted(wanted).map_err(|error| {
             match self.not_installed(wanted.key.name()) {
                 builtin
@@ -208,107 +235,40 @@ impl Installer {
                 && current.version().is_some_and(|version| wanted.key.allows(version))
         };
         let is_native = self.platform == crate::Platform::current();
-        let installed = self.installed()?.into_iter();
-        match installed.filter(|own| is_native && own.name() == release.name).rfind(is_enough) {
-            Some(current) => {
-                if current.version() < Some(release.version()) {
-                    let seat = self.seat(&self.draft(&release, release.build_for(&self.platform)?));
-                    let command = if seat == current.seat() {
-                        "upgrade".into()
-                    } else {
-                        format!("add {seat}")
-                    };
-                    self.observer.warn(&format!(
-                        "`{}` {} is out; `{command}` installs it",
-                        release.name, release.version
-                    ));
-                }
-                // Adding a module again is how it is granted what it still lacks.
-                match current.delivery() {
-                    Delivery::Wasm => {
-                        self.install(|| Ok(Staged { package: current.clone(), _stage: None }))
-                    }
-                    _ => Ok(PackageChange::new(current.clone(), Some(&current))),
-                }
-            }
-            None => self.install_release(&release),
+        let Some(current) =
+            state.packages(&release.name).filter(|own| is_native && is_enough(own)).last().cloned()
+        else {
+            return Ok(Source::Release(release.into(), None));
+        };
+        if current.version() < Some(release.version()) {
+            let seat = self.seat(&self.draft(&release, release.build_for(&self.platform)?));
+            let command =
+                if seat == current.seat() { "upgrade".into() } else { format!("add {seat}") };
+            self.observer.warn(&format!(
+                "`{}` {} is out; `{command}` installs it",
+                release.name, release.version
+            ));
         }
+        if self.is_intact(&current) {
+            return Ok(Source::Stored(current.into()));
+        }
+        let same = Wanted::parse(&format!(
+            "{}/{}@{}",
+            release.index,
+            release.name,
+            current.version().unwrap_or(&release.version)
+        ))?;
+        let help = |error: Error| {
+            error.at(format_args!(
+                "`{0}` is damaged, and `remove {0}` makes room for another version",
+                release.name
+            ))
+        };
+        Ok(Source::Release(self.select_wanted(&same).map_err(help)?.into(), None))
     }
+}
 
-    fn install_release(&self, release: &Release) -> Result<PackageChange> {
-        let build = release.build_for(&self.platform)?;
-        let mut draft = self.draft(release, build);
-        if self.dry_run {
-            return self.foresee(draft, release_id(release, build));
-        }
-        // What can be refused before the download is. A guess that it is a command may prove wrong.
-        if release.annotations == Default::default() {
-            draft.plugins.clear();
-        }
-        self.check_host(&draft)?;
-        let same_name: Vec<_> =
-            self.user_links()?.into_iter().filter(|link| link.name == release.name).collect();
-        self.check_neighbours(&draft, Path::new(""), &same_name)?;
-        self.install(|| self.stage(release))
-    }
-
-    /// A dry run's answer.
-    fn foresee(&self, receipt: Receipt, id: String) -> Result<PackageChange> {
-        let (links, path) = (self.user_links()?, self.link_path(&receipt, None));
-        self.check_host(&receipt)?;
-        self.check_neighbours(&receipt, &path, &links)?;
-        let current = self.current(&self.seat(&receipt), &links)?;
-        if current.is_none() {
-            self.check_other_sources(&receipt)?;
-        }
-        let dir = self.store.package_dir(&receipt.name, &id);
-        Ok(PackageChange::new(Package { receipt, id, dir, link: Some(path) }, current.as_ref()))
-    }
-
-    fn install(&self, stage: impl Fn() -> Result<Staged>) -> Result<PackageChange> {
-        loop {
-            let Staged { package, _stage } = stage()?;
-            let foreseen = self.foresee(package.receipt.clone(), package.id.clone())?;
-            let current = self.current(&self.seat(&package.receipt), &self.user_links()?)?;
-            let granted = self.authorize(&package, current.as_ref())?;
-            if self.dry_run {
-                return Ok(foreseen);
-            }
-            let locked = self.store.lock()?;
-            // It was in the store, and another process has since collected it.
-            if !package.file().is_file() {
-                continue;
-            }
-            let (links, path) = (self.user_links()?, self.link_path(&package.receipt, None));
-            self.check_neighbours(&package.receipt, &path, &links)?;
-            self.record_profile(&locked)?;
-            self.record_consent(&locked, &package, &path, granted)?;
-            let change = self.switch(&locked, &package, &path, &links)?;
-            self.tidy(&locked);
-            return Ok(change);
-        }
-    }
-
-    /// Publishes a package and links it among the user's, keeping what it replaces for a rollback.
-    pub(crate) fn switch(
-        &self,
-        locked: &Locked<'_>,
-        staged: &Package,
-        path: &Path,
-        links: &[Link],
-    ) -> Result<PackageChange> {
-        let seat = self.seat(&staged.receipt);
-        let (current, package) = (self.current(&seat, links)?, locked.publish(staged)?);
-        if let Some(link) = links.iter().find(|link| link.seat() == seat && link.id != package.id) {
-            locked.remember(link)?;
-        }
-        Ok(PackageChange::new(locked.link(&package, path, links)?, current.as_ref()))
-    }
-
-    /// The change is made by now, so a failure to clean up is no failure of it.
-    pub(crate) fn tidy(&self, locked: &Locked<'_>) {
-        if let Err(error) = locked.collect_garbage() {
-            self.observer.warn(&format!("old packages were not deleted: {error:#}"));
-        }
-    }
+/// The error for a link whose package has lost its receipt or its file.
+fn lost_package(Link { name, .. }: &Link) -> Error {
+    Error::coded(code::INVALID, format!("the package `{name}` is damaged; `add` it again"))
 }

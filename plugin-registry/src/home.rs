@@ -50,12 +50,4 @@ impl Home {
     pub fn bin(&self) -> PathBuf {
         self.0.join("bin")
     }
-
-    // Not public API: the folder of the plugins that were synced for the project at `root`. It is
-    // outside the project, so that a cloned repository can't bring plugins along.
-    #[doc(hidden)]
-    pub fn __project(&self, root: &Path) -> PathBuf {
-        let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
-        self.0.join("plugin-store").join("projects").join(plugin_registry_input::stable_name(&root))
-    }
 }

@@ -122,7 +122,7 @@ impl Found {
                     (file.manifest.plugins().to_vec(), delivery::library(file))
                 }
                 (Form::Module(file), _) => {
-                    (file.manifest.plugins().to_vec(), delivery::module(file))
+                    (file.manifest.plugins().to_vec(), delivery::module(file, files[0].clone()))
                 }
                 (Form::Executable(file), _) => (
                     file.manifest.plugins().to_vec(),

@@ -144,7 +144,12 @@ impl Key {
         let trimmed = text.trim();
         let (name, selector) = if let Some((name, written)) = trimmed.rsplit_once('@') {
             let written = written.trim();
-            let bare = written.strip_prefix('v').unwrap_or(written);
+            let without_v = |comparison: &str| {
+                let (operator, version) =
+                    comparison.split_at(comparison.find(|c| !"<>=^~ ".contains(c)).unwrap_or(0));
+                format!("{operator}{}", version.strip_prefix('v').unwrap_or(version))
+            };
+            let bare = &*written.split(',').map(without_v).collect::<Vec<_>>().join(",");
             match Version::parse(bare.strip_prefix('=').unwrap_or(bare).trim_start()) {
                 Ok(version) => (name, Selector::Exact(version)),
                 Err(_) => {

@@ -12,6 +12,8 @@ pub enum Answer {
     Body(Vec<u8>),
     /// Sends them once this many requests are waiting.
     Together(usize, Vec<u8>),
+    /// Sends them after this long.
+    Late(Duration, Vec<u8>),
     /// Sends this status.
     Status(u16),
     /// Sends this status with this header line.
@@ -111,6 +113,10 @@ fn respond(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
             crate::eventually("the other requests come", || {
                 state.lock().unwrap().requests.len() >= count
             });
+            send(200, "", body.len() as u64, &body)
+        }
+        Answer::Late(delay, body) => {
+            thread::sleep(delay);
             send(200, "", body.len() as u64, &body)
         }
         Answer::Status(status) => send(status, "", 0, b""),

@@ -11,7 +11,7 @@ use crate::built;
 use crate::report::{ROUNDS, Report, Times};
 
 /// The program with this name that the user would run, in the sandbox's home and with its `bin` first.
-fn command(sandbox: &Sandbox, program: &str) -> Command {
+pub fn command(sandbox: &Sandbox, program: &str) -> Command {
     let mut command = Command::new(program);
     let path = format!("{}:{}", sandbox.path("bin").display(), env::var("PATH").unwrap());
     command

@@ -6,6 +6,7 @@ mod abi;
 mod calls;
 mod commands;
 mod go;
+mod installing;
 mod listing;
 mod lookup;
 mod report;
@@ -25,7 +26,7 @@ use crate::report::Report;
 
 type Section = fn(&mut Report);
 
-const SECTIONS: [(&str, Section); 13] = [
+const SECTIONS: [(&str, Section); 15] = [
     ("lookup", lookup::by_name),
     ("builtins", lookup::first_of_builtins),
     ("listing", listing::libraries),
@@ -36,6 +37,8 @@ const SECTIONS: [(&str, Section); 13] = [
     ("sandbox", sandbox::run),
     ("commands", commands::run),
     ("scale", scale::run),
+    ("growth", installing::growth),
+    ("installing", installing::beside_peers),
     ("search", commands::search),
     ("resolving", resolving::scale),
     ("weight", weight::minimal),

@@ -67,6 +67,8 @@ impl Project {
             budget: serde_saphyr::budget! { max_depth: 64, max_aliases: 1000 },
             with_snippet: false,
         };
+        let text = plugin_registry_input::one_yaml_document(text)
+            .map_err(|error| error.with_code(UNREADABLE))?;
         serde_saphyr::from_str_with_options(text, options).map_err(|error| {
             Error::coded(UNREADABLE, format_args!("{error}; correct it, or restore it from git"))
         })

@@ -18,6 +18,12 @@ pub(crate) struct Allow {
 pub(crate) struct AddOptions {
     #[command(flatten)]
     pub(crate) allow: Allow,
+    /// More to install
+    #[arg(value_name = "SOURCE", conflicts_with_all = ["sha256", "archive"])]
+    pub(crate) more: Vec<String>,
+    /// With a manifest: a copy of its archive, in place of the download
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["sha256", "project"])]
+    pub(crate) archive: Option<PathBuf>,
     /// The checksum of the file or URL
     #[arg(long, value_name = "HEX")]
     pub(crate) sha256: Option<String>,
@@ -69,7 +75,54 @@ pub(crate) enum InstallAction {
         /// Pick the builds for this platform
         #[arg(long, value_name = "OS/ARCH")]
         platform: Option<Platform>,
+        /// Install the lock from a folder that `vendor` has filled, or from its URL
+        #[arg(long, value_name = "DIR_OR_URL")]
+        mirror: Option<String>,
     },
+    /// Copy every build in the project's lock into a folder, for `sync --mirror`
+    Vendor {
+        /// The folder; it is made if need be
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// Only the builds for this platform; repeatable
+        #[arg(long, value_name = "OS/ARCH")]
+        platform: Vec<Platform>,
+    },
+    /// Keep `upgrade` from moving a plugin
+    Pin {
+        /// The plugin's name
+        name: String,
+    },
+    /// Let `upgrade` move a plugin again
+    Unpin {
+        /// The plugin's name
+        name: String,
+    },
+    /// Take over krew's indexes and plugins, with no download
+    Import,
+    /// Delete the plugins of projects that are gone
+    Gc,
+    /// Print shell lines that make each command run in the version that the current project has locked
+    Env {
+        /// The shell; by default that of $SHELL
+        #[arg(long)]
+        shell: Option<Shell>,
+        /// What a shim runs: the command of this file name
+        #[arg(long, value_name = "FILE", hide = true)]
+        run: Option<String>,
+        #[arg(last = true, hide = true, requires = "run")]
+        words: Vec<std::ffi::OsString>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub(crate) enum Shell {
+    Sh,
+    Bash,
+    Zsh,
+    Fish,
+    #[value(alias = "pwsh")]
+    Powershell,
 }
 
 #[derive(Debug, Subcommand)]

@@ -124,6 +124,10 @@ pub(crate) enum Action {
         /// Also open each library and start each executable, which runs their code
         #[arg(long)]
         load: bool,
+        /// Also check the installed files against the checksums that they had
+        #[cfg(feature = "install")]
+        #[arg(long)]
+        verify: bool,
     },
     /// Print a completion script for a shell
     Completions {

@@ -7,8 +7,10 @@ use clap::{Arg, ArgAction, Command};
 use plugin_host::Flag;
 
 const OWN: &str = "own";
-const FLAGS: [&str; 4] = ["allow", "check", "interface-crate", "lang"];
-const COMMANDS: [&str; 3] = ["new", "schema", "test"];
+const FLAGS: [&str; 9] =
+    ["allow", "archive", "check", "interface-crate", "lang", "mirror", "run", "shell", "verify"];
+const COMMANDS: [&str; 9] =
+    ["env", "gc", "import", "new", "pin", "schema", "test", "unpin", "vendor"];
 
 /// Whether `--own` is among the words, and is ours.
 pub(crate) fn has_own(words: &[OsString], flags: &[Flag]) -> bool {

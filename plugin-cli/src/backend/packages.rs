@@ -34,11 +34,12 @@ impl<'a> Packages<'a> {
 
     /// The package behind a file, and the installer of its folder.
     fn at(&self, link: &Path) -> Option<(Installer, Package)> {
-        let mut installer = link.is_symlink().then(|| self.installer())??.clone();
+        let mut installer =
+            plugin_registry_input::layout::read_link(link).and_then(|_| self.installer())?.clone();
         if self.target.folders.is_some() && !self.target.dirs.is_empty() {
             installer = installer.with_dir(link.parent()?);
         }
-        installer.__package_at(link).map(|package| (installer, package))
+        installer.package_at(link).map(|package| (installer, package))
     }
 
     /// An installed file of a plugin folder, called by its package's name.
@@ -87,7 +88,7 @@ impl Backend for Packages<'_> {
         self.files.apply(plan)?;
         // Such a host unlinks packages itself. The removal is done by now, so this can't fail it.
         if self.target.program.versioned_dir().is_some()
-            && let Some(Err(error)) = self.installer().map(Installer::__remove_unused)
+            && let Some(Err(error)) = self.installer().map(Installer::remove_unused)
         {
             console::warning(format_args!("old packages were not deleted: {error:#}"));
         }

@@ -45,11 +45,20 @@ pub(crate) fn run(
         Action::Add(add) if session.target.program.builder.is_some() => {
             install::add(session, &add.source, &add.options)
         }
+        #[cfg(feature = "install")]
+        Action::Add(add) if !add.options.more.is_empty() => Err(crate::failure::Failure::usage(
+            format_args!("{} takes one source at a time", session.target.name()),
+        )),
         Action::Add(add) => change::add(session, &add.source),
         #[cfg(feature = "install")]
         Action::Install(action) => install::run(session, action),
         Action::Author(action) => author::run(session, action),
-        Action::Doctor { load } => doctor::run(session, load),
+        #[cfg(feature = "install")]
+        Action::Doctor { load, verify } => {
+            doctor::run(session, load, |problems| install::diagnose(session, verify, problems))
+        }
+        #[cfg(not(feature = "install"))]
+        Action::Doctor { load } => doctor::run(session, load, |_| {}),
         Action::Completions { shell } => completions::run(session, shell, command, root),
         Action::Run(words) => run_command(session, &words, &command),
     }

@@ -1,6 +1,7 @@
 //! The installer and the project of a target.
 
 use std::env;
+use std::path::Path;
 use std::time::Duration;
 
 use plugin_core::{Error, Result};
@@ -19,7 +20,7 @@ pub(crate) fn installer(target: &Target, options: &Options) -> Result<Installer>
     let builder = builder.ok_or_else(|| Error::new("the host keeps no plugins on this machine"))?;
     let mut installer = Installer::new(builder)?
         .with_force(options.force)
-        .with_observer(Terminal::new(options.yes))
+        .with_observer(Terminal::new(options.yes, program.command()))
         .with_builtin_clashes(clashes::of(target.clone(), options.force));
     if let Some(index) = program.about.layout.as_ref().and_then(|own| own.default_index.as_ref()) {
         installer = installer.with_default_index(index);
@@ -31,12 +32,31 @@ pub(crate) fn installer(target: &Target, options: &Options) -> Result<Installer>
             Limits::default().with_stall_timeout(Duration::from_secs(seconds.max(1).into())),
         );
     }
+    if let Some(mirror) = env::var_os("PLUGCTL_MIRROR").filter(|mirror| !mirror.is_empty()) {
+        // A relative path would be a folder of whichever project the user is in.
+        let mirror = mirror
+            .into_string()
+            .ok()
+            .filter(|mirror| mirror.contains("://") || Path::new(mirror).is_absolute());
+        installer = installer.with_mirror(mirror.ok_or_else(|| {
+            Error::new("PLUGCTL_MIRROR must be an absolute path in UTF-8, or a URL")
+        })?);
+    }
     let installer = program.install.adjustments.iter().fold(installer, |own, adjust| adjust(own));
     Ok(match (program.versioned_dir(), request.dirs().first()) {
         (Some(own), dir) => installer.with_versioned_dir(dir.map_or(own, |dir| dir)),
         (None, Some(dir)) => installer.with_dir(dir),
         (None, None) => installer,
     })
+}
+
+/// What the user has typed after `--mirror`, as a URL or an absolute path.
+pub(crate) fn mirror(typed: &str) -> String {
+    if typed.contains("://") {
+        typed.into()
+    } else {
+        plugin_registry_input::absolute(Path::new(typed)).to_string_lossy().into()
+    }
 }
 
 /// The nearer of the project with a `plugins.toml` and the one that the host knows of.

@@ -11,14 +11,15 @@ use crate::console;
 
 /// indicatif draws nothing unless stderr is a terminal.
 pub(super) struct Terminal {
+    command: String,
     yes: bool,
     screen: MultiProgress,
     bars: Mutex<HashMap<String, ProgressBar>>,
 }
 
 impl Terminal {
-    pub(super) fn new(yes: bool) -> Self {
-        Self { yes, screen: MultiProgress::new(), bars: Mutex::default() }
+    pub(super) fn new(yes: bool, command: String) -> Self {
+        Self { command, yes, screen: MultiProgress::new(), bars: Mutex::default() }
     }
 
     fn bars(&self) -> MutexGuard<'_, HashMap<String, ProgressBar>> {
@@ -48,6 +49,10 @@ impl Observer for Terminal {
         let spinner = self.screen.add(spinner);
         spinner.enable_steady_tick(std::time::Duration::from_millis(100));
         self.bars().insert(name.into(), spinner);
+    }
+
+    fn command(&self, _host: &str) -> String {
+        self.command.clone()
     }
 
     fn permit(&self, question: &str) -> bool {

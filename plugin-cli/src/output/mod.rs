@@ -9,5 +9,7 @@ pub(crate) mod packages;
 pub(crate) mod plugins;
 pub(crate) mod resolution;
 mod stdout;
+#[cfg(feature = "install")]
+pub(crate) mod upkeep;
 
 pub(crate) use self::stdout::{data, item, print, raw};

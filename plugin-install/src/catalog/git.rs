@@ -58,16 +58,26 @@ const REPOSITORY_VARIABLES: [&str; 19] = [
     "GIT_WORK_TREE",
 ];
 
-/// Clones `source` to `into`. `log` is a scratch file.
-pub(super) fn clone(source: &str, into: &Path, log: &Path, stall: Duration) -> Result<()> {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum History {
+    /// Only the newest files.
+    Drop,
+    /// A bare repository.
+    Keep,
+}
+
+/// Clones `source` to `into`, whose folder also takes a scratch file.
+pub(super) fn clone(source: &str, into: &Path, stall: Duration, history: History) -> Result<()> {
+    let log = &into.with_file_name("log");
     let clone = |options: &[&str]| {
         let mut git = command(stall);
         git.args(["clone", "--quiet", "--template="]).args(options).arg("--").arg(source).arg(into);
         run(git, log, stall.saturating_mul(LONGEST_RUN))
     };
-    let mut complaint = clone(&["--depth", "1"])?;
+    let mut complaint =
+        clone(if history == History::Keep { &["--bare"] } else { &["--depth", "1"] })?;
     // A plain web server can't send a shallow clone.
-    if complaint.as_ref().is_some_and(|text| text.contains("shallow")) {
+    if history == History::Drop && complaint.as_ref().is_some_and(|text| text.contains("shallow")) {
         files::remove(into).at(into)?;
         complaint = clone(&[])?;
     }
@@ -76,6 +86,14 @@ pub(super) fn clone(source: &str, into: &Path, log: &Path, stall: Duration) -> R
     let complaint = secrets_in(source)
         .fold(without_secrets(&complaint).into_owned(), |text, secret| text.replace(secret, "***"));
     Err(Error::new(format!("git could not fetch {}: {complaint}", without_secrets(source))))
+}
+
+/// What git prints for a repository on this machine, if it succeeds.
+pub(crate) fn output(repository: &Path, args: &[&std::ffi::OsStr]) -> Option<String> {
+    let mut git = command(Duration::ZERO);
+    let output =
+        git.arg("--git-dir").arg(repository).args(args).stdin(Stdio::null()).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into())
 }
 
 fn command(stall: Duration) -> Command {

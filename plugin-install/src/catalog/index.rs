@@ -1,10 +1,11 @@
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use plugin_core::Error;
 
 use super::{Release, check_package_name};
 use crate::files::{At, children, invalid, name_of};
-use crate::parallel;
+use crate::{Installer, parallel};
 
 /// A folder of manifests: `plugins/NAME.yaml`, and older ones in `versions/NAME/VERSION.yaml`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,20 +81,22 @@ impl Index {
     }
 
     /// Every version of the package called `name`, or of those that hold a plugin of that full name.
-    pub(crate) fn releases(&self, name: &str) -> Partial {
+    pub(crate) fn releases(&self, name: &str, installer: &Installer) -> Partial {
         let Some(folder) = &self.folder else { return Partial::default() };
         if !folder.is_dir() {
             return (Vec::new(), vec![self.gone(folder)]);
         }
         let packages = match check_package_name(name) {
             Ok(()) => vec![name.to_owned()],
-            Err(_) => self
-                .newest()
-                .0
-                .into_iter()
-                .filter(|release| release.plugins().iter().any(|held| held == name))
-                .map(|release| release.name)
-                .collect(),
+            Err(_) => {
+                let mut work = installer.work();
+                work.holders
+                    .entry(folder.clone())
+                    .or_insert_with(|| self.holders())
+                    .get(name)
+                    .cloned()
+                    .unwrap_or_default()
+            }
         };
         let paths = packages.into_iter().flat_map(|name| {
             let older = manifests(&folder.join("versions").join(&name));
@@ -103,6 +106,18 @@ impl Index {
                 .map(move |path| (path, name.clone()))
         });
         self.read(folder, paths)
+    }
+
+    /// The packages that hold each plugin.
+    fn holders(&self) -> HashMap<String, Vec<String>> {
+        let mut holders = HashMap::<_, Vec<_>>::new();
+        for release in self.newest().0 {
+            release.plugins().iter().for_each(|plugin| {
+                holders.entry(plugin.clone()).or_default().push(release.name.clone())
+            });
+        }
+        holders.values_mut().for_each(Vec::dedup);
+        holders
     }
 
     fn gone(&self, folder: &Path) -> Error {

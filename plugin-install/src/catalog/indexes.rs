@@ -42,8 +42,7 @@ impl Entry {
         if !path.is_dir() && url.is_none() && source.contains(':') && !source.starts_with('-') {
             return Ok(Self { source: source.into(), git: true, clone: None });
         }
-        let path = path
-            .canonicalize()
+        let path = dunce::canonicalize(path)
             .at(path)
             .map_err(|error| invalid(format_args!("{error}; give a git URL or a folder")))?;
         if !is_repository {
@@ -102,7 +101,7 @@ impl Indexes<'_> {
         Ok(self.entries()?.into_iter().map(index).collect())
     }
 
-    fn get(&self, name: &str) -> Result<Index> {
+    pub(super) fn get(&self, name: &str) -> Result<Index> {
         let all = self.list()?;
         let names = all.iter().map(Index::name).collect::<Vec<_>>().join(", ");
         let help = match all.is_empty() {
@@ -178,19 +177,47 @@ impl Indexes<'_> {
     }
 
     fn store(&self, name: &str, entry: Option<Entry>) -> Result<()> {
-        if self.0.dry_run { Ok(()) } else { self.write(name, entry) }
+        if self.0.dry_run { Ok(()) } else { self.write(name, entry, None) }
+    }
+
+    /// Adds a git index from another program's `copy` of it, with no download. One of this name must have this source.
+    pub(crate) fn adopt(&self, name: &str, source: &str, copy: &Path) -> Result<()> {
+        let bare = |url: &str| {
+            without_secrets(url).trim_end_matches('/').trim_end_matches(".git").to_owned()
+        };
+        let entry =
+            Entry::new(source).unwrap_or(Entry { source: source.into(), git: true, clone: None });
+        match self.stored()?.indexes.remove(name).flatten() {
+            Some(old) if [source, &entry.source].iter().any(|it| bare(it) == bare(&old.source)) => {
+                Ok(())
+            }
+            Some(old) => Err(Error::new(format!(
+                "your index `{name}` is {}, and krew's is {}; `index remove {name}` first",
+                bare(&old.source),
+                bare(source)
+            ))),
+            None if self.0.dry_run => Ok(()),
+            None => self.write(
+                name,
+                Some(Entry { source: source.into(), git: true, clone: None }),
+                Some(copy),
+            ),
+        }
     }
 
     /// Each fetch is a fresh clone, so neither a crash nor a force-push can leave one broken.
-    fn write(&self, name: &str, mut entry: Option<Entry>) -> Result<()> {
+    fn write(&self, name: &str, mut entry: Option<Entry>, copy: Option<&Path>) -> Result<()> {
         let store = &self.0.user_store;
         let stage = store.stage()?;
         let (fresh, clones) = (stage.path().join("index"), store.path("indexes"));
         if let Some(entry) = entry.as_mut().filter(|entry| entry.git) {
-            if self.0.offline {
-                return Err(Error::new(format!("the index `{name}` can't be fetched offline")));
+            match copy {
+                Some(copy) => crate::payload::copy_folder(copy, &fresh, &self.0.limits, |_| true)?,
+                None if self.0.offline => {
+                    return Err(Error::new(format!("the index `{name}` can't be fetched offline")));
+                }
+                None => git::clone(&entry.source, &fresh, self.0.limits.stall, git::History::Drop)?,
             }
-            git::clone(&entry.source, &fresh, &stage.path().join("log"), self.0.limits.stall)?;
             check_layout(&fresh, &entry.source).map_err(|_| {
                 let source = without_secrets(&entry.source);
                 invalid(format_args!(
@@ -260,7 +287,7 @@ impl Indexes<'_> {
                 ));
             }
             let entry = Entry { source: index.source.clone(), git: true, clone: None };
-            if let Some(Err(error)) = is_due.then(|| self.write(&index.name, Some(entry))) {
+            if let Some(Err(error)) = is_due.then(|| self.write(&index.name, Some(entry), None)) {
                 self.0
                     .observer
                     .warn(&format!("the index `{}` is not up to date: {error:#}", index.name));
@@ -286,7 +313,7 @@ impl Indexes<'_> {
             }
             Some(name) => vec![self.get(name)?],
         };
-        let mut found = look_up(&all, wanted);
+        let mut found = look_up(self.0, &all, wanted);
         if !found.as_ref().is_ok_and(|(releases, _)| !releases.is_empty() && suffices(releases)) {
             // Once a package is found, only its own index can have more of it.
             let home = found
@@ -298,7 +325,7 @@ impl Indexes<'_> {
                 is_asked(index) && home.as_ref().is_none_or(|home| *home == index.name)
             })?;
             all.retain(is_asked);
-            found = look_up(&all, wanted);
+            found = look_up(self.0, &all, wanted);
         }
         let (releases, mut errors) = found?;
         if releases.is_empty() {
@@ -310,11 +337,15 @@ impl Indexes<'_> {
 }
 
 /// A bare name means the default index's if it has one, and otherwise the only one there is.
-fn look_up(indexes: &[Index], wanted: &Wanted) -> Result<super::index::Partial> {
+fn look_up(
+    installer: &Installer,
+    indexes: &[Index],
+    wanted: &Wanted,
+) -> Result<super::index::Partial> {
     let name = wanted.key.name();
     let (mut releases, mut errors) = (Vec::new(), Vec::new());
     for index in indexes {
-        let (more, faults) = index.releases(name);
+        let (more, faults) = index.releases(name, installer);
         if index.name == DEFAULT
             && (!more.is_empty()
                 || !faults.is_empty() && index.folder.as_deref().is_some_and(Path::is_dir))

@@ -1,12 +1,13 @@
 //! Indexes in krew's format, and what they list.
 
-mod git;
+pub(crate) mod git;
+mod history;
 mod index;
 mod indexes;
 mod release;
 mod render;
 mod search;
-mod yaml;
+pub(crate) mod yaml;
 
 pub use self::index::Index;
 pub use self::indexes::Indexes;

@@ -128,6 +128,9 @@ pub(super) struct RawAnnotations {
     pub(super) interface: Option<String>,
     #[serde(rename = "plugin-registry/interfaces", skip_serializing_if = "Option::is_none")]
     pub(super) interfaces: Option<String>,
+    /// The author's own.
+    #[serde(flatten, skip_deserializing)]
+    pub(super) others: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -394,10 +397,13 @@ impl Build {
         Self { uri: plugin_registry_input::without_secrets(&self.uri).into(), ..self.clone() }
     }
 
-    /// The one of `builds` that differs from this one at most in its URL's password or token.
+    /// The one of `builds` that differs from this one at most in its URL. The checksum is what makes it the same.
     pub(crate) fn find_in<'a>(&self, builds: &'a [Self]) -> Option<&'a Self> {
-        let public = self.without_secrets();
-        builds.iter().find(|other| other.sha256 == self.sha256 && other.without_secrets() == public)
+        let is_same = |other: &&Self| {
+            (&other.sha256, &other.bin, &other.files, &other.selector)
+                == (&self.sha256, &self.bin, &self.files, &self.selector)
+        };
+        builds.iter().find(is_same)
     }
 
     pub(crate) fn is_for(&self, platform: &Platform) -> bool {

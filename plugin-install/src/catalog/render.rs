@@ -1,23 +1,41 @@
 //! Writing a manifest, and adding a build to one that people may have edited.
 
+use std::collections::BTreeMap;
+
 use plugin_core::{Error, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::release::{API_VERSION, Document, Metadata, RawAnnotations, Spec};
 use super::{Annotations, Build, Release};
+use crate::Limits;
 
 fn yaml(value: &impl Serialize) -> Result<String> {
     serde_saphyr::to_string(value).map_err(Error::wrap)
 }
 
 impl Release {
-    pub(crate) fn render(&self) -> Result<String> {
+    /// The author's own annotations are carried over from the `earlier` manifest.
+    pub(crate) fn render(&self, earlier: Option<&str>, limits: &Limits) -> Result<String> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Annotated {
+            metadata: Option<Box<Annotated>>,
+            annotations: Option<BTreeMap<String, String>>,
+        }
+
+        let earlier: Annotated =
+            earlier.map(|text| super::yaml::parse(text, limits)).transpose()?.unwrap_or_default();
+        let mut others =
+            earlier.metadata.and_then(|metadata| metadata.annotations).unwrap_or_default();
+        others.retain(|key, _| !key.starts_with("plugin-registry/"));
+        let has_any = !others.is_empty() || self.annotations != Annotations::default();
         let given = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
         let Annotations { delivery, plugins, kind, interface } = self.annotations.clone();
         let several =
             self.several_interfaces.iter().map(|(kind, version)| format!("{kind} {version}"));
         let annotations = RawAnnotations {
             interfaces: given(&several.collect::<Vec<_>>().join(", ")),
+            others,
             delivery,
             plugins: given(&plugins.join(", ")),
             kind,
@@ -28,7 +46,7 @@ impl Release {
             kind: "Plugin".into(),
             metadata: Metadata {
                 name: self.name.clone(),
-                annotations: (self.annotations != Annotations::default()).then_some(annotations),
+                annotations: has_any.then_some(annotations),
             },
             spec: Spec {
                 version: format!("v{}", self.version),

@@ -8,7 +8,7 @@ use serde_saphyr::budget::BudgetBreach;
 use crate::Limits;
 use crate::files::invalid;
 
-pub(super) fn parse<T: DeserializeOwned>(text: &str, limits: &Limits) -> Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(text: &str, limits: &Limits) -> Result<T> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: limits.nesting,
@@ -20,22 +20,24 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str, limits: &Limits) -> Result<
         // serde refuses a repeated field itself, and the parser's own check costs a copy of each key.
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::PassThrough,
     };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-        let said = error.to_string();
-        let past =
-            |what: String| Error::coded(code::LIMIT, format!("it is past the limit of {what}"));
-        match error.budget_breach() {
-            Some(BudgetBreach::Depth { .. }) => too_deep(limits.nesting),
-            Some(BudgetBreach::Aliases { .. }) => past(format!("{} aliases", limits.aliases)),
-            Some(_) => past("its values, counting what aliases expand to".into()),
-            None if said.contains("recursion limit") => too_deep(limits.nesting),
-            None => {
-                let empty = "cannot deserialize null into string; use Option<String>";
-                let has_tabs =
-                    text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t'));
-                let hint = if has_tabs { "; YAML is indented with spaces, not tabs" } else { "" };
-                invalid(said.replace(empty, "a required field is empty") + hint)
+    serde_saphyr::from_str_with_options(plugin_registry_input::one_yaml_document(text)?, options)
+        .map_err(|error| {
+            let said = error.to_string();
+            let past =
+                |what: String| Error::coded(code::LIMIT, format!("it is past the limit of {what}"));
+            match error.budget_breach() {
+                Some(BudgetBreach::Depth { .. }) => too_deep(limits.nesting),
+                Some(BudgetBreach::Aliases { .. }) => past(format!("{} aliases", limits.aliases)),
+                Some(_) => past("its values, counting what aliases expand to".into()),
+                None if said.contains("recursion limit") => too_deep(limits.nesting),
+                None => {
+                    let empty = "cannot deserialize null into string; use Option<String>";
+                    let has_tabs =
+                        text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t'));
+                    let hint =
+                        if has_tabs { "; YAML is indented with spaces, not tabs" } else { "" };
+                    invalid(said.replace(empty, "a required field is empty") + hint)
+                }
             }
-        }
-    })
+        })
 }

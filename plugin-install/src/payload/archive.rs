@@ -350,7 +350,15 @@ impl<'a> Tree<'a> {
     fn finish(mut self) -> Result<Unpacked> {
         for (path, target) in std::mem::take(&mut self.links) {
             self.entries -= 1;
-            files::symlink(&target, &self.place(&path)?).at(&path)?;
+            let link = self.place(&path)?;
+            // Windows makes no symbolic link without a special right. A hard link does as well for a file.
+            let inside = cfg!(windows)
+                .then(|| super::tree::resolve(self.root, &path.with_file_name(&target)))
+                .flatten();
+            match inside.map(|inside| self.root.join(inside)).filter(|file| file.is_file()) {
+                Some(file) => fs::hard_link(file, link).at(&path)?,
+                None => files::symlink(&target, &link).at(&path)?,
+            }
         }
         check_links(self.root).map(|()| Unpacked::Archive)
     }

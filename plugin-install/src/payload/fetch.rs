@@ -25,6 +25,55 @@ pub(crate) fn is_local(uri: &str) -> bool {
     uri.starts_with("file://") || !uri.contains("://")
 }
 
+struct Fetched {
+    sha256: String,
+    redirected_to: Option<String>,
+}
+
+/// One kind of place that a download can come from.
+trait Scheme {
+    /// Saves what is at `uri` in the file `to`.
+    fn fetch(&self, fetcher: &Fetcher<'_>, uri: &str, to: &Path) -> Result<Fetched>;
+}
+
+/// A `file://` URL, or a path from `base`.
+struct LocalFile<'a> {
+    base: &'a Path,
+}
+
+impl Scheme for LocalFile<'_> {
+    fn fetch(&self, fetcher: &Fetcher<'_>, uri: &str, to: &Path) -> Result<Fetched> {
+        let path = &file_url(uri).unwrap_or_else(|| self.base.join(uri));
+        let about = path.metadata().at(path)?;
+        if !about.is_file() {
+            return Err(invalid("it is not a file")).at(path);
+        }
+        let saved = fetcher.save(File::open(path).at(path)?, Some(about.len()), to, |error| {
+            Error::from(error).into()
+        });
+        Ok(Fetched {
+            sha256: saved.map_err(|failure| failure.error).at(path)?,
+            redirected_to: None,
+        })
+    }
+}
+
+struct Http;
+
+impl Scheme for Http {
+    fn fetch(&self, fetcher: &Fetcher<'_>, url: &str, to: &Path) -> Result<Fetched> {
+        let client = Client::new(fetcher.limits.stall, fetcher.observer);
+        let saved = client.get(url, |reply| {
+            let body = reply.response.into_body();
+            let length = body.content_length();
+            let sha256 =
+                fetcher.save(body.into_reader(), length, to, |error| client.broken(error))?;
+            Ok(Fetched { sha256, redirected_to: reply.redirected_to })
+        });
+        saved.map_err(|error| error.at(format_args!("can't download {}", without_secrets(url))))
+    }
+}
+
 impl Fetcher<'_> {
     /// Copies `uri` to the file `to`, and returns its checksum. A relative `uri` is a path from `base`.
     pub(crate) fn fetch(
@@ -34,14 +83,10 @@ impl Fetcher<'_> {
         sha256: Option<&str>,
         to: &Path,
     ) -> Result<String> {
-        let fetched = match is_local(uri) {
-            true => self
-                .copy_file(&file_url(uri).unwrap_or_else(|| base.join(uri)), to)
-                .map(|sum| (sum, None)),
-            false => self.download(uri, to),
-        };
+        let scheme: &dyn Scheme = if is_local(uri) { &LocalFile { base } } else { &Http };
+        let fetched = scheme.fetch(self, uri, to);
         self.observer.finished(self.name);
-        let ((actual, redirected_to), uri) = (fetched?, without_secrets(uri));
+        let (Fetched { sha256: actual, redirected_to }, uri) = (fetched?, without_secrets(uri));
         let message = match sha256.filter(|expected| *expected != actual) {
             None => return Ok(actual),
             Some(_) if is_web_page(to) => format!(
@@ -54,29 +99,6 @@ impl Fetcher<'_> {
             ),
         };
         Err(Error::coded(crate::code::CHECKSUM, message))
-    }
-
-    fn copy_file(&self, path: &Path, to: &Path) -> Result<String> {
-        let about = path.metadata().at(path)?;
-        if !about.is_file() {
-            return Err(invalid("it is not a file")).at(path);
-        }
-        let broken = |error| Error::from(error).into();
-        self.save(File::open(path).at(path)?, Some(about.len()), to, broken)
-            .map_err(|failure| failure.error)
-            .at(path)
-    }
-
-    /// Returns the checksum, and where a redirect led.
-    fn download(&self, url: &str, to: &Path) -> Result<(String, Option<String>)> {
-        let client = Client::new(self.limits.stall, self.observer);
-        let saved = client.get(url, |reply| {
-            let body = reply.response.into_body();
-            let length = body.content_length();
-            let sha256 = self.save(body.into_reader(), length, to, |error| client.broken(error))?;
-            Ok((sha256, reply.redirected_to))
-        });
-        saved.map_err(|error| error.at(format_args!("can't download {}", without_secrets(url))))
     }
 
     /// `broken` words a failure to read.

@@ -4,7 +4,7 @@ use plugin_core::{Error, Result, code};
 
 use super::Project;
 use super::goal::{Doubt, Goal};
-use crate::{Installer, Report};
+use crate::Installer;
 
 impl Installer {
     /// With `ask`, one question covers everything. Otherwise the command was the user's yes, except to a goal
@@ -14,7 +14,7 @@ impl Installer {
         project: &Project,
         goals: &mut Vec<Goal>,
         ask: bool,
-        report: &mut Report,
+        errors: &mut Vec<Error>,
     ) -> Result<()> {
         if ask && !goals.is_empty() {
             return self.ask_for_all(project, goals);
@@ -39,7 +39,7 @@ impl Installer {
             if self.dry_run {
                 self.observer.warn(&case);
             } else if !self.observer.confirm(&format!("{case}. Install it?")) {
-                report.errors.push(Error::coded(code::REFUSED, format!("{case}; {help}")));
+                errors.push(Error::coded(code::REFUSED, format!("{case}; {help}")));
                 return false;
             }
             true
@@ -58,13 +58,16 @@ impl Installer {
         }
         Err(Error::coded(
             code::REFUSED,
-            format!("{declares}\nrun `{} plugin sync` to install them", self.settings.host()),
+            format!(
+                "{declares}\nrun `{} sync` to install them",
+                self.observer.command(self.settings.host())
+            ),
         ))
     }
 
-    fn offer(&self, Goal { pin, release, doubt }: &Goal) -> String {
+    fn offer(&self, Goal { pin, release, doubt, copy }: &Goal) -> String {
         let uri = release.build_for(&self.platform).map_or("nowhere", |build| build.uri());
-        let uri = plugin_registry_input::without_secrets(uri);
+        let uri = plugin_registry_input::without_secrets(copy.as_deref().unwrap_or(uri));
         let doubt = match doubt {
             None => String::new(),
             Some(Doubt::Unlisted) => ", which the index no longer lists".into(),

@@ -3,6 +3,7 @@ use std::str::FromStr;
 
 use plugin_core::{Error, Result};
 
+use crate::Platform;
 use crate::source::Wanted;
 
 /// A plugin that a project needs: `[index/]name[@req]`.
@@ -15,7 +16,11 @@ use crate::source::Wanted;
 /// # Ok::<(), plugin_core::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Declaration(pub(crate) Wanted);
+pub struct Declaration(
+    pub(crate) Wanted,
+    /// The platforms that need it, each as `OS` or `OS/ARCH`. With none, all do.
+    pub(crate) Vec<String>,
+);
 
 impl Declaration {
     /// The package's name, or a plugin's full name.
@@ -29,7 +34,22 @@ impl Declaration {
             "" => old.0.key.clone(),
             requirement => format!("{}{requirement}", old.name()).parse()?,
         };
-        Ok(Self(Wanted { index: self.0.index.clone().or_else(|| old.0.index.clone()), key }))
+        Ok(Self(
+            Wanted { index: self.0.index.clone().or_else(|| old.0.index.clone()), key },
+            old.1.clone(),
+        ))
+    }
+
+    pub(super) fn is_for(&self, platform: &Platform) -> bool {
+        self.1.is_empty()
+            || self.1.iter().any(|it| *it == platform.os || *it == platform.to_string())
+    }
+
+    /// The platforms to look for a build for, where the current one does not need it.
+    pub(super) fn platforms(&self) -> impl Iterator<Item = Platform> {
+        let spelt =
+            self.1.iter().flat_map(|it| ["", "/amd64", "/arm64"].map(|arch| format!("{it}{arch}")));
+        spelt.filter_map(|it| it.parse().ok())
     }
 
     /// What follows the name: `@^1.2`, `/v1` or nothing.
@@ -50,7 +70,7 @@ impl FromStr for Declaration {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Wanted::parse(text).map(Self)
+        Wanted::parse(text).map(|wanted| Self(wanted, Vec::new()))
     }
 }
 

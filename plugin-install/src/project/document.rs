@@ -5,13 +5,17 @@ use std::path::{Path, PathBuf};
 
 use plugin_core::{Error, Result};
 use plugin_registry::HostSettings;
-use plugin_registry_input::{Text, at_line};
+use plugin_registry_input::{Text, at_line, check_toml_size};
 use toml_edit::{Item, Table, TableLike};
 
 use super::Declaration;
 use super::toml_text::TomlText;
+use crate::Platform;
 use crate::files::{self, At, invalid};
 use crate::source::Wanted;
+
+/// The format version of a file that has `platforms`. Release 0.1 refuses that key, so the file need not say so.
+const WITH_PLATFORMS: u64 = 2;
 
 /// The file, kept as it was written.
 #[derive(Clone, Debug)]
@@ -43,10 +47,10 @@ fn declaration(name: &str, item: &Item, form: &str) -> Result<Declaration> {
         None => (text(item, "version")?, None),
         Some(table) => {
             if let Some((key, _)) =
-                table.iter().find(|(key, _)| !["version", "index"].contains(key))
+                table.iter().find(|(key, _)| !["version", "index", "platforms"].contains(key))
             {
                 return Err(invalid(format_args!(
-                    "`{key}` means nothing here, where there is `version` and `index`; {form}"
+                    "`{key}` means nothing here, where there is `version`, `index` and `platforms`; {form}"
                 )));
             }
             let requirement =
@@ -66,7 +70,36 @@ fn declaration(name: &str, item: &Item, form: &str) -> Result<Declaration> {
         _ if bare.parse::<plugin_core::Version>().is_ok() => format!("@^{bare}"),
         _ => format!("@{bare}"),
     };
-    format!("{index}{name}{version}").parse()
+    let platforms = item.get("platforms").map(platforms).transpose()?.unwrap_or_default();
+    Ok(Declaration(Wanted::parse(&format!("{index}{name}{version}"))?, platforms))
+}
+
+/// Each of a declaration's platforms, in Go's names.
+fn platforms(item: &Item) -> Result<Vec<String>> {
+    const SYSTEMS: &str =
+        "aix android darwin dragonfly freebsd illumos linux netbsd openbsd solaris windows";
+
+    let read = |text: &str| {
+        let platform: Platform =
+            if text.contains('/') { text.parse() } else { format!("{text}/amd64").parse() }.ok()?;
+        SYSTEMS.split(' ').find(|it| *it == platform.os)?;
+        Some(if text.contains('/') { platform.to_string() } else { platform.os })
+    };
+    let all = item
+        .as_array()
+        .filter(|list| !list.is_empty())
+        .and_then(|list| list.iter().map(|it| read(it.as_str()?)).collect());
+    all.ok_or_else(|| invalid(r#"`platforms` is a list of systems, each with or without an architecture, as in ["linux", "darwin/arm64"]"#))
+}
+
+/// The `host` of the `plugins.toml` in `dir` or above it.
+pub(super) fn host_around(dir: &Path) -> Option<String> {
+    let file = dir.ancestors().map(|dir| dir.join("plugins.toml")).find(|file| file.exists())?;
+    let limit = crate::Limits::default().document;
+    let text = files::read_text(&file, limit).ok()??;
+    let toml =
+        toml_edit::Document::parse(check_toml_size(&text, limit).ok().map(|()| text)?).ok()?;
+    Some(toml.get("host")?.as_str()?.into())
 }
 
 impl Document {
@@ -84,6 +117,7 @@ impl Document {
                 None if is_hosts => String::new(),
                 None => format!("version = {}\nhost = \"{host}\"\n\n[plugins]\n", files::FORMAT),
             };
+            check_toml_size(&text, limit)?;
             let toml = toml_edit::Document::parse(&*text).map_err(|error| {
                 let fault = at_line(&text, error.span(), error.message());
                 let way_out = if is_hosts { "correct that line" } else { &form };
@@ -185,7 +219,7 @@ pub(super) fn conflict(text: &str, help: &str) -> Option<Error> {
 }
 
 pub(super) fn write_beside(path: &Path, text: &str) -> Result<()> {
-    let real = path.canonicalize().unwrap_or_else(|_| path.into());
+    let real = dunce::canonicalize(path).unwrap_or_else(|_| path.into());
     files::replace(&real, text, real.parent().unwrap_or(path))
 }
 
@@ -196,7 +230,7 @@ fn check_top(toml: &Table, host: &str, form: &str) -> Result<()> {
             version.as_integer().and_then(|number| number.try_into().ok()).ok_or_else(|| {
                 invalid("`version` is the format's; write `version = 1`, with no quotes")
             })?,
-            files::FORMAT,
+            WITH_PLATFORMS,
         )?;
     }
     if let Some(other) = toml

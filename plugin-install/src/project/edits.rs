@@ -17,33 +17,44 @@ impl Installer {
     /// # Errors
     /// As [`select`](Self::select) and [`sync`](Self::sync), or if the project's declarations are the host's own.
     pub fn declare(&self, project: &Project, declaration: &Declaration) -> Result<Report> {
+        self.declare_all(project, std::slice::from_ref(declaration))
+    }
+
+    /// As [`declare`](Self::declare), for several plugins.
+    ///
+    /// # Errors
+    /// As [`declare`](Self::declare).
+    pub fn declare_all(&self, project: &Project, declarations: &[Declaration]) -> Result<Report> {
         if project.document.is_none() {
             return Err(Error::new(
                 "this project's plugins are declared in its own configuration; add it there, then `sync`",
             ));
         }
-        let (name, pins) = (declaration.name(), self.read_lock(project)?.unwrap_or_default());
+        self.begin();
+        let (pins, mut project, mut edits) =
+            (self.read_lock(project)?.unwrap_or_default(), project.clone(), Vec::new());
         let package_of = |name: &str| lock::find(&pins, name).map(|pin| pin.package);
-        let is_its_package = |old: &&Declaration| {
-            package_of(name).is_some_and(|it| package_of(old.name()) == Some(it))
-        };
-        let declared = || project.declarations.iter();
-        let old =
-            declared().find(|old| old.name() == name).or_else(|| declared().find(is_its_package));
-        let new = match old {
-            Some(old) => declaration.over(old)?,
-            None if declaration.0.key.has_version() => declaration.clone(),
-            None => {
-                let newest = self.select(&declaration.to_string())?;
-                format!("{declaration}@^{}", newest.version).parse()?
+        for declaration in declarations {
+            let (name, package) = (declaration.name(), package_of(declaration.name()));
+            let is_its_package =
+                |old: &&Declaration| package.is_some() && package_of(old.name()) == package;
+            let declared = || project.declarations.iter();
+            let old = declared()
+                .find(|old| old.name() == name)
+                .or_else(|| declared().find(is_its_package));
+            let new = match old {
+                Some(old) => declaration.over(old)?,
+                None if declaration.0.key.has_version() => declaration.clone(),
+                None => format!("{declaration}@^{}", self.select_wanted(&declaration.0)?.version)
+                    .parse()?,
+            };
+            if old != Some(&new) {
+                project.declarations.retain(|other| other.name() != new.name());
+                project.declarations.push(new.clone());
+                edits.push(new);
             }
-        };
-        let (mut project, edit) = (project.clone(), Some(&new).filter(|new| old != Some(new)));
-        if let Some(edit) = edit {
-            project.declarations.retain(|other| other.name() != edit.name());
-            project.declarations.push(edit.clone());
         }
-        self.sync_asking(&project, &LockPolicy::Fill, false, edit)
+        self.sync_asking(&project, &LockPolicy::Fill, false, &edits)
     }
 
     /// Takes a declaration out of a project and its lock, or by a package's name all that want that package.
@@ -58,7 +69,7 @@ impl Installer {
             )));
         }
         let is_locked = self.read_lock(project)?.iter().flatten().any(|pin| pin.package == name);
-        let links = || self.store.links(&[self.store.home.__project(&project.root)]);
+        let links = || self.store.links(&[self.store.project_dir(&project.root)]);
         if !is_locked && !project.declares(name) && links()?.iter().all(|link| link.name != name) {
             return Err(Error::coded(
                 code::NOT_FOUND,
@@ -77,8 +88,7 @@ impl Installer {
             project.declarations.retain(|other| other.name() != name);
             project.document.iter_mut().try_for_each(|document| document.remove(name))?;
         }
-        project.document.iter().try_for_each(|document| document.save())?;
-        lock::write(&project.lock_file, &pins)?;
+        super::sync::write_files(&project, Some(&pins), project.document.as_ref())?;
         let locked = self.store.lock()?;
         let package = gone.first().map_or(name, |pin| &pin.package);
         if pins.iter().all(|pin| pin.package != package) {

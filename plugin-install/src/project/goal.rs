@@ -1,5 +1,6 @@
 //! From declarations and their lock entries to releases.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use plugin_core::{Error, Result, code};
@@ -8,14 +9,29 @@ use super::lock::{self, Pin};
 use super::policy::must_not_change;
 use super::{Declaration, LockPolicy, Project};
 use crate::files::invalid;
+use crate::pipeline::State;
 use crate::source::Wanted;
-use crate::{Index, Installer, Release, Report};
+use crate::staging::release_id;
+use crate::{Build, Index, Installer, Release};
 
 /// A declaration, resolved.
 pub(super) struct Goal {
     pub(super) pin: Pin,
     pub(super) release: Release,
     pub(super) doubt: Option<Doubt>,
+    /// The mirror's URL for its download.
+    pub(super) copy: Option<String>,
+}
+
+/// What a project's declarations come to.
+#[derive(Default)]
+pub(super) struct Goals<'a> {
+    pub(super) wanted: Vec<Goal>,
+    /// The pins of the declarations that are for other platforms. They are locked, and not installed.
+    pub(super) elsewhere: Vec<Pin>,
+    /// The declared names that need no goal.
+    pub(super) met: Vec<&'a str>,
+    pub(super) errors: Vec<Error>,
 }
 
 /// Why a goal needs a yes of its own.
@@ -30,54 +46,116 @@ pub(super) enum Doubt {
 
 impl Goal {
     fn new(declaration: &Declaration, release: Release) -> Self {
-        Self { pin: Pin::new(declaration.name(), &release), release, doubt: None }
+        Self::sure(Pin::new(declaration.name(), &release), release)
+    }
+
+    fn sure(pin: Pin, release: Release) -> Self {
+        Self { pin, release, doubt: None, copy: None }
     }
 }
 
 impl Installer {
-    /// The goals, and the declared names that need none. Each other declaration gives `report` an error.
+    /// Resolves each declaration. With `is_edit`, one that is not locked is looked up even if there is a mirror.
     pub(super) fn goals<'a>(
         &self,
         project: &'a Project,
         pins: &[Pin],
         policy: &LockPolicy,
-        report: &mut Report,
-    ) -> Result<(Vec<Goal>, Vec<&'a str>)> {
-        let (mut goals, mut met) = (Vec::<Goal>::new(), Vec::new());
+        state: &State,
+        is_edit: bool,
+    ) -> Result<Goals<'a>> {
+        let (mut goals, mut by_package) = (Goals::default(), HashMap::new());
         for declaration in &project.declarations {
-            let earlier = lock::find(pins, declaration.name());
+            let (name, earlier) = (declaration.name(), lock::find(pins, declaration.name()));
             let is_moved = policy.moves(earlier.as_ref(), pins);
             let pin = earlier.as_ref().filter(|pin| !is_moved && pin.satisfies(declaration));
-            let present = self.present(declaration)?.filter(|_| pin.is_none() && !is_moved);
+            if pin.is_none() && self.mirror.is_some() && !is_moved && !is_edit {
+                goals.errors.push(Error::new(format!("the lock has nothing for `{declaration}`, and a mirror has only what is locked; `sync` without the mirror first")));
+                continue;
+            } else if !declaration.is_for(&self.platform) {
+                match pin
+                    .cloned()
+                    .map_or_else(|| self.pin_elsewhere(declaration, earlier.as_ref()), Ok)
+                {
+                    Ok(pin) => {
+                        goals.elsewhere.push(pin);
+                        goals.met.push(name);
+                    }
+                    Err(error) => goals.errors.push(error),
+                }
+                continue;
+            }
+            let present =
+                if pin.is_none() && !is_moved { self.present(declaration, state)? } else { None };
             let goal = match (pin, present.map(|present| self.release_of(&present))) {
-                (Some(pin), _) => self.locked_goal(project, declaration, pin),
+                (Some(pin), _) => self
+                    .linked_goal(pin, state)
+                    .map_or_else(|| self.locked_goal(project, declaration, pin), Ok),
                 (None, None) => self.fresh_goal(declaration, earlier.as_ref()),
                 (None, Some(Some(release))) => Ok(Goal::new(declaration, release)),
                 (None, Some(None)) => {
                     self.observer.warn(&format!(
                         "`{declaration}` is installed, but not from an index, so it is not locked"
                     ));
-                    met.push(declaration.name());
+                    goals.met.push(name);
                     continue;
                 }
             };
             let check = |goal: Goal| {
                 if !is_moved {
-                    self.check_seat(&goal.release)?;
+                    self.check_seat(&goal.release, state)?;
                 }
-                goals.iter().try_for_each(|other| check_agreement(other, &goal)).map(|()| goal)
+                by_package
+                    .get(&goal.pin.package)
+                    .map_or(Ok(()), |&at| check_agreement(&goals.wanted[at], &goal))
+                    .map(|()| goal)
             };
             match goal.and_then(check) {
                 Ok(goal) if *policy == LockPolicy::Locked && pin != Some(&goal.pin) => {
-                    let why =
-                        format!("it has no build of `{}` for {}", goal.pin.name, self.platform);
-                    return Err(must_not_change(project, &why));
+                    return Err(must_not_change(
+                        project,
+                        &format!("it has no build of `{name}` for {}", self.platform),
+                    ));
                 }
-                Ok(goal) => goals.push(goal),
-                Err(error) => report.errors.push(error),
+                Ok(goal) => {
+                    by_package.insert(goal.pin.package.clone(), goals.wanted.len());
+                    goals.wanted.push(goal);
+                }
+                Err(error) => goals.errors.push(error),
             }
         }
-        Ok((goals, met))
+        Ok(goals)
+    }
+
+    /// Locks a declaration as the first of its own platforms that has a build would.
+    fn pin_elsewhere(&self, declaration: &Declaration, earlier: Option<&Pin>) -> Result<Pin> {
+        let pins = declaration
+            .platforms()
+            .map(|platform| self.clone().with_platform(platform).fresh_goal(declaration, earlier));
+        let goal =
+            pins.reduce(Result::or).unwrap_or_else(|| self.fresh_goal(declaration, earlier))?;
+        // Only a user who would install it can agree to another index.
+        match (goal.doubt, earlier) {
+            (Some(_), Some(earlier)) => Err(lacking(earlier, Error::coded(code::NOT_FOUND, ""))),
+            _ => Ok(goal.pin),
+        }
+    }
+
+    /// The goal of a pin whose very build is linked and whole. No index is read for it.
+    fn linked_goal(&self, pin: &Pin, state: &State) -> Option<Goal> {
+        state.packages(&pin.package).find_map(|package| {
+            let release = pin.release(package.index()?, PathBuf::new());
+            let is_it = release
+                .build_for(&self.platform)
+                .is_ok_and(|build| release_id(&release, build) == package.id);
+            (is_it && pin.holds(&pin.name) && self.is_intact(package))
+                .then(|| Goal::sure(pin.clone(), release))
+        })
+    }
+
+    /// Where the mirror has a build.
+    pub(super) fn in_mirror(&self, build: &Build) -> Option<String> {
+        Some(format!("{}/{}", self.mirror.as_ref()?.trim_end_matches('/'), build.sha256))
     }
 
     /// The user's index that `pin` came from. Each user names their own, so the lock's name for it counts for
@@ -85,7 +163,7 @@ impl Installer {
     fn index_of(&self, pin: &Pin) -> Result<Option<Index>> {
         let is_named = |index: &Index| index.name() == pin.index;
         let lists_it = |index: &Index| {
-            index.releases(&pin.package).0.iter().any(|release| pin.is_within(release))
+            index.releases(&pin.package, self).0.iter().any(|release| pin.is_within(release))
         };
         let supplied_it = |index: &Index| {
             let release = pin.release(index.name(), PathBuf::new());
@@ -143,7 +221,24 @@ impl Installer {
         Ok(goal)
     }
 
-    fn locked_goal(&self, project: &Project, declaration: &Declaration, pin: &Pin) -> Result<Goal> {
+    pub(super) fn locked_goal(
+        &self,
+        project: &Project,
+        declaration: &Declaration,
+        pin: &Pin,
+    ) -> Result<Goal> {
+        if self.mirror.is_some() {
+            if !pin.holds(&pin.name) {
+                let (lock, Pin { name, package, .. }) = (project.lock_file.display(), pin);
+                return Err(invalid(format_args!(
+                    "{lock} has the package `{package}` for `{name}`, so it is refused; run `upgrade --project {name}`"
+                )));
+            }
+            let release = pin.release(&pin.index, PathBuf::new());
+            let copy =
+                release.build_for(&self.platform).ok().and_then(|build| self.in_mirror(build));
+            return Ok(Goal { copy, ..Goal::sure(pin.clone(), release) });
+        }
         let own = self.index_of(pin)?;
         let index = declaration.0.index.clone().or(own.as_ref().map(|index| index.name().into()));
         let is_it = |release: &Release| release.version == pin.version;
@@ -168,15 +263,9 @@ impl Installer {
                 return Err(contradiction("the package", &releases[0].index));
             }
             (Ok(releases), _) => match releases.iter().find(|release| is_it(release)) {
-                Some(listed) if pin.is_within(listed) => {
-                    let pin = pin.covering(&self.platform, listed);
-                    // The index has the credentials that the lock leaves out.
-                    let builds = pin.builds.iter().filter_map(|it| it.find_in(&listed.builds));
-                    let release = Release { builds: builds.cloned().collect(), ..listed.clone() };
-                    return Ok(Goal { pin, release, doubt: None });
-                }
+                Some(listed) if pin.is_within(listed) => return Ok(self.listed_goal(pin, listed)),
                 Some(listed) => {
-                    return Err(contradiction("the URL, checksum or files", &listed.index));
+                    return Err(contradiction("the checksum or files", &listed.index));
                 }
                 None => pin.release(&releases[0].index, releases[0].base.clone()),
             },
@@ -190,7 +279,19 @@ impl Installer {
             (Err(error), None) if declaration.0.index.is_none() => return Err(lacking(pin, error)),
             (Err(error), _) => return Err(error),
         };
-        let is_new = self.stored(&release, release.build_for(&self.platform)?)?.is_none();
+        let stored = release
+            .build_for(&self.platform)
+            .ok()
+            .map(|build| self.stored(&release, build))
+            .transpose()?
+            .flatten();
+        let is_new = stored.is_none_or(|package| !self.is_intact(&package));
+        let history = own.as_ref().filter(|_| is_new).and_then(|index| {
+            self.indexes().in_history(index.name(), &pin.package, &|old| pin.is_within(old))
+        });
+        if let Some(listed) = history {
+            return Ok(self.listed_goal(pin, &listed));
+        }
         if let Some(index) = own.as_ref().filter(|index| is_new && self.offline && index.is_git) {
             return Err(Error::new(format!(
                 "your copy of the index `{}` does not list `{}` {}, and may be old; run this without --offline",
@@ -200,7 +301,15 @@ impl Installer {
             )));
         }
         let doubt = is_new.then_some(if own.is_some() { Doubt::Unlisted } else { Doubt::Stranger });
-        Ok(Goal { pin: pin.clone(), release, doubt })
+        Ok(Goal { doubt, ..Goal::sure(pin.clone(), release) })
+    }
+
+    /// Its builds are the index's. Those may have moved, and have the credentials that the lock leaves out.
+    fn listed_goal(&self, pin: &Pin, listed: &Release) -> Goal {
+        let pin = pin.covering(&self.platform, listed);
+        let builds =
+            pin.builds.iter().filter_map(|it| it.find_in(&listed.builds)).cloned().collect();
+        Goal::sure(pin, Release { builds, ..listed.clone() })
     }
 }
 
@@ -221,7 +330,10 @@ fn check_agreement(one: &Goal, other: &Goal) -> Result<()> {
     let which = |Goal { pin, release, .. }: &Goal| {
         format!("`{}` wants {} from `{}`", pin.name, release.version, release.index)
     };
-    if one.pin.package != other.pin.package || one.release == other.release {
+    if one.pin.package != other.pin.package
+        || (&one.release.index, &one.release.version)
+            == (&other.release.index, &other.release.version)
+    {
         return Ok(());
     }
     Err(invalid(format_args!(

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use plugin_core::{Delivery, Error, Result, Version};
-use plugin_registry_input::at_line;
+use plugin_core::{Delivery, Error, Result, Version, code};
+use plugin_registry_input::{at_line, check_toml_size, too_large};
 use serde::{Deserialize, Serialize};
 
 use super::Declaration;
@@ -17,10 +17,10 @@ const HEADER: &str = "# Written by `sync`. Commit this file, and do not edit it.
 /// The format version of a lock that has a WebAssembly module. Release 0.1 would call that damaged.
 const WITH_MODULES: u64 = 2;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 struct File {
     version: u64,
-    #[serde(default, rename = "plugin", skip_serializing_if = "Vec::is_empty")]
+    #[serde(rename = "plugin", skip_serializing_if = "Vec::is_empty")]
     pins: Vec<Pin>,
 }
 
@@ -48,12 +48,17 @@ impl Pin {
         Self { name: name.into(), package, version, index, annotations, builds }
     }
 
+    /// Whether `name` is its package's, or that of a plugin in it.
+    pub(super) fn holds(&self, name: &str) -> bool {
+        self.package == name || self.annotations.plugins.iter().any(|it| it == name)
+    }
+
     fn is_module(&self) -> bool {
         self.annotations.delivery == Some(Delivery::Wasm)
             || self.builds.iter().any(|build| build.bin.ends_with(".wasm"))
     }
 
-    pub(super) fn satisfies(&self, Declaration(wanted): &Declaration) -> bool {
+    pub(super) fn satisfies(&self, Declaration(wanted, _): &Declaration) -> bool {
         wanted.key.allows(&self.version)
             && wanted.index.as_ref().is_none_or(|index| *index == self.index)
     }
@@ -91,34 +96,64 @@ impl Pin {
     }
 }
 
-/// The pin of a declared name. A package that is locked under another of its names stays as it is locked.
+/// The pin of a declared name, among pins that are sorted. A package that is locked under another of its names stays as it is locked.
 pub(super) fn find(pins: &[Pin], name: &str) -> Option<Pin> {
-    let holds =
-        |pin: &&Pin| pin.package == name || pin.annotations.plugins.iter().any(|it| it == name);
-    let pin = pins.iter().find(|pin| pin.name == name).or_else(|| pins.iter().find(holds))?;
+    let holds = |pin: &&Pin| pin.holds(name);
+    let own = pins.binary_search_by(|pin| pin.name.as_str().cmp(name)).ok();
+    let pin = own.map(|at| &pins[at]).or_else(|| pins.iter().find(holds))?;
     Some(Pin { name: name.into(), ..pin.clone() })
 }
 
+/// The text before the first `[[plugin]]`, and then each of those, with where it starts.
+///
+/// Parsing TOML takes up to fifty times the memory of its text, so a lock is parsed in these parts.
+fn parts(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut starts =
+        [0].into_iter().chain(text.match_indices("\n[[plugin]]").map(|(at, _)| at + 1)).peekable();
+    std::iter::from_fn(move || {
+        starts
+            .next()
+            .map(|start| (start, &text[start..starts.peek().copied().unwrap_or(text.len())]))
+    })
+}
+
+/// `limit` is the most bytes for one plugin. The whole file may have sixteen times that.
 pub(super) fn read(path: &Path, limit: u64) -> Result<Option<Vec<Pin>>> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u64,
     }
 
+    #[derive(Deserialize)]
+    struct Part {
+        #[serde(default)]
+        plugin: Vec<Pin>,
+    }
+
     let read = || {
-        let Some(text) = files::read_text(path, limit)? else { return Ok(None) };
+        let Some(text) = files::read_text(path, limit.saturating_mul(16))? else { return Ok(None) };
         let damaged = |error: Error| {
             invalid(format_args!("{error}; restore it, or delete it and `sync` again"))
         };
-        let unreadable = |error: toml_edit::de::Error| {
-            conflict(&text, "take either side of the file, then `sync`")
-                .unwrap_or_else(|| damaged(at_line(&text, error.span(), error.message())))
-        };
-        files::check_format(
-            toml_edit::de::from_str::<Versioned>(&text).map_err(unreadable)?.version,
-            WITH_MODULES,
-        )?;
-        let mut pins = toml_edit::de::from_str::<File>(&text).map_err(unreadable)?.pins;
+        let mut pins = Vec::new();
+        for (start, part) in parts(&text) {
+            let unreadable = |error: toml_edit::de::Error| {
+                let span = error.span().map(|span| span.start + start..span.end + start);
+                conflict(&text, "take either side of the file, then `sync`")
+                    .unwrap_or_else(|| damaged(at_line(&text, span, error.message())))
+            };
+            if part.len() as u64 > limit {
+                return Err(damaged(too_large("one plugin's entry", limit)).with_code(code::LIMIT));
+            }
+            check_toml_size(part, limit).map_err(|error| damaged(error).with_code(code::LIMIT))?;
+            if start == 0 {
+                files::check_format(
+                    toml_edit::de::from_str::<Versioned>(part).map_err(unreadable)?.version,
+                    WITH_MODULES,
+                )?;
+            }
+            pins.extend(toml_edit::de::from_str::<Part>(part).map_err(unreadable)?.plugin);
+        }
         for pin in &mut pins {
             check_package_name(&pin.package)
                 .and_then(|()| check_package_name(&pin.index))

@@ -11,6 +11,7 @@ mod shared;
 mod sync;
 mod synced;
 mod toml_text;
+mod vendor;
 
 use std::path::{Path, PathBuf};
 
@@ -49,6 +50,11 @@ impl Project {
         }
     }
 
+    /// The host that the `plugins.toml` in `dir` or above it names, if it names one.
+    pub fn host_around(dir: &Path) -> Option<String> {
+        document::host_around(dir)
+    }
+
     /// Its folder.
     pub fn root(&self) -> &Path {
         &self.root
@@ -71,6 +77,10 @@ impl Project {
     /// Whether it has neither a `plugins.toml` nor a declaration, and so needs no lock.
     fn is_bare(&self) -> bool {
         self.declarations.is_empty() && self.document.as_ref().is_some_and(|file| !file.exists())
+    }
+
+    fn names(&self) -> std::collections::HashSet<&str> {
+        self.declarations.iter().map(Declaration::name).collect()
     }
 
     fn declares(&self, name: &str) -> bool {

@@ -41,8 +41,11 @@ pub(super) fn check_policy(
 ) -> Result<()> {
     let (declared, locked) = (&project.declarations, pins.unwrap_or_default());
     let is_locked = |declared: &Declaration| {
-        locked.iter().any(|pin| pin.name == declared.name() && pin.satisfies(declared))
+        locked
+            .binary_search_by(|pin| pin.name.as_str().cmp(declared.name()))
+            .is_ok_and(|at| locked[at].satisfies(declared))
     };
+    let names = project.names();
     let stale = match (policy, pins) {
         (LockPolicy::Upgrade(name), _)
             if !project.declares(name) && locked.iter().all(|pin| pin.package != *name) =>
@@ -61,7 +64,7 @@ pub(super) fn check_policy(
             .or_else(|| {
                 locked
                     .iter()
-                    .find(|pin| !project.declares(&pin.name))
+                    .find(|pin| !names.contains(&*pin.name))
                     .map(|pin| format!("`{}` is no longer declared", pin.name))
             }),
         _ => None,

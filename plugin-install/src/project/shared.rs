@@ -7,6 +7,7 @@ use plugin_resolve::Key;
 use super::lock::Pin;
 use super::{Declaration, Project};
 use crate::files::{self, name_of};
+use crate::pipeline::State;
 use crate::source::Wanted;
 use crate::{Installer, Package, Release};
 
@@ -18,7 +19,11 @@ pub(super) enum Present {
 }
 
 impl Installer {
-    pub(super) fn present(&self, declaration: &Declaration) -> Result<Option<Present>> {
+    pub(super) fn present(
+        &self,
+        declaration: &Declaration,
+        state: &State,
+    ) -> Result<Option<Present>> {
         let Some(root) = &self.store.versioned else { return Ok(None) };
         let (name, Wanted { index, key }) = (declaration.name(), &declaration.0);
         let is_its_key = |slot: &str| {
@@ -31,7 +36,7 @@ impl Installer {
                 && package.version().map_or_else(|| is_its_key("v1"), |version| key.allows(version))
         };
         let newest =
-            self.installed()?.into_iter().filter(fits).max_by_key(|own| own.version().cloned());
+            state.packages(name).filter(|it| fits(it)).max_by_key(|own| own.version()).cloned();
         if let Some(package) = newest {
             return Ok(Some(Present::Package(package.into())));
         }
@@ -55,11 +60,11 @@ impl Installer {
     }
 
     /// Refuses to take a seat from another build, which another project may have locked.
-    pub(super) fn check_seat(&self, release: &Release) -> Result<()> {
+    pub(super) fn check_seat(&self, release: &Release, state: &State) -> Result<()> {
         let Some(root) = &self.store.versioned else { return Ok(()) };
         let build = release.build_for(&self.platform)?;
         let seat = self.seat(&self.draft(release, build));
-        match self.current(&seat, &self.user_links()?)? {
+        match state.current(&seat) {
             Some(other) if other.sha256() != build.sha256 && !self.force => {
                 let theirs = other.version().map_or(other.uri().into(), ToString::to_string);
                 Err(Error::coded(
@@ -79,10 +84,11 @@ impl Installer {
 
     /// Whether the folder has all that the project declares, in the versions that it has locked.
     pub(super) fn has_all(&self, project: &Project, pins: &[Pin]) -> Result<bool> {
-        for declaration in &project.declarations {
-            let pin = pins.iter().find(|pin| pin.name == declaration.name());
+        let state = State::read(self, None)?;
+        for declaration in project.declarations.iter().filter(|it| it.is_for(&self.platform)) {
+            let pin = super::lock::find(pins, declaration.name());
             let exact = pin.map(|pin| format!("{}@{}", pin.package, pin.version).parse());
-            if self.present(exact.transpose()?.as_ref().unwrap_or(declaration))?.is_none() {
+            if self.present(exact.transpose()?.as_ref().unwrap_or(declaration), &state)?.is_none() {
                 return Ok(false);
             }
         }

@@ -1,19 +1,21 @@
 //! Makes a project's links match its declarations and its lock.
 
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Error, Result};
 
-use super::goal::Goal;
+use super::document::{Document, write_beside};
+use super::goal::Goals;
 use super::lock::{self, Pin};
 use super::policy::{LockPolicy, check_policy};
 use super::{Declaration, Project};
 use crate::files::{self, At};
-use crate::staging::{Staged, release_id};
-use crate::store::{Link, Locked, lock_file};
-use crate::{Action, Installer, Package, PackageChange, Report};
-
-const PARALLEL_DOWNLOADS: usize = 8;
+use crate::pipeline::{Owner, Pipeline, Source, State};
+use crate::store::{Locked, lock_file};
+use crate::{Installer, Report};
 
 /// # Projects
 impl Installer {
@@ -23,11 +25,11 @@ impl Installer {
     /// # Errors
     /// If the lock can't be read or written, or would change under [`LockPolicy::Locked`].
     pub fn sync(&self, project: &Project, policy: &LockPolicy) -> Result<Report> {
-        self.sync_asking(project, policy, false, None)
+        self.sync_asking(project, policy, false, &[])
     }
 
     pub(super) fn read_lock(&self, project: &Project) -> Result<Option<Vec<Pin>>> {
-        lock::read(&project.lock_file, self.limits.document.saturating_mul(16))
+        lock::read(&project.lock_file, self.limits.document)
     }
 
     /// Waits for other syncs of this project, and returns its folder of links.
@@ -35,193 +37,191 @@ impl Installer {
         &self,
         project: &Project,
         will_edit: bool,
-    ) -> Result<(PathBuf, Option<std::fs::File>)> {
-        let dir = self.store.home.__project(&project.root);
+    ) -> Result<(PathBuf, Option<File>)> {
+        let dir = self.store.project_dir(&project.root);
         if self.dry_run {
             return Ok((dir, None));
         }
         files::make_dirs(&dir).at(&dir)?;
-        let turn = lock_file(&dir.join(".lock"))?;
+        let turn = lock_file(&dir.join(".lock"), &*self.observer)?;
         if will_edit && project.document.as_ref().is_some_and(|document| !document.is_current()) {
             return Err(Error::new(
                 "the project's file changed meanwhile, so it was left alone; run the command again",
             ));
         }
+        // `gc` finds the project by this, even if it has never been synced whole.
+        let (record, root) =
+            (dir.join(".project.json"), project.root.canonicalize().unwrap_or_default());
+        if !matches!(files::read_json::<serde::de::IgnoredAny>(&record), Ok(Some(_))) {
+            files::replace(
+                &record,
+                &files::to_json(&BTreeMap::from([("root", root.to_string_lossy())]))?,
+                &dir,
+            )?;
+        }
         Ok((dir, Some(turn)))
     }
 
-    /// `edit` is a new declaration. It is written to the project's file only if that plugin installs.
+    /// With `ask`, the user has not asked for this sync, and must agree to it. `edits` are new declarations. Each is
+    /// written to the project's file only if that plugin installs.
     pub(super) fn sync_asking(
         &self,
         project: &Project,
         policy: &LockPolicy,
         ask: bool,
-        edit: Option<&Declaration>,
+        edits: &[Declaration],
     ) -> Result<Report> {
         self.begin();
-        let (dir, _turn) = self.take_turn(project, edit.is_some())?;
-        let stored = self.read_lock(project)?;
-        let old = stored.as_deref().unwrap_or_default();
-        check_policy(project, stored.as_deref(), policy)?;
+        let (dir, _turn) = self.take_turn(project, !edits.is_empty())?;
+        let (old, state) = (self.read_lock(project)?, State::read(self, Some(&dir))?);
+        check_policy(project, old.as_deref(), policy)?;
         if matches!(policy, LockPolicy::UpgradeAll | LockPolicy::Upgrade(_)) {
             self.indexes().refresh(|_| true)?;
         }
-
-        let mut report = Report::default();
-        let (mut goals, mut met) = self.goals(project, old, policy, &mut report)?;
+        let mut goals = self.goals(
+            project,
+            old.as_deref().unwrap_or_default(),
+            policy,
+            &state,
+            !edits.is_empty(),
+        )?;
         // There is no use in asking for leave to install a part of what is needed.
-        if ask && !report.errors.is_empty() {
-            return Ok(report);
+        if ask && !goals.errors.is_empty() {
+            return Ok(Report { changes: Vec::new(), errors: goals.errors });
         }
-        self.get_consent(project, &mut goals, ask, &mut report)?;
-        if self.dry_run {
-            self.foresee_sync(project, &goals, &dir, &mut report)?;
-            return Ok(report);
-        }
+        self.get_consent(project, &mut goals.wanted, ask, &mut goals.errors)?;
 
-        let (staged, locked) = loop {
-            let staged = self.stage_all(&goals, &self.links_for(&dir)?);
-            let locked = self.store.lock()?;
-            // Another process may have collected one that was in the store.
-            if staged.iter().flatten().all(|(staged, _)| staged.package.file().is_file()) {
-                break (staged, locked);
-            }
-        };
-        self.record_profile(&locked)?;
-        let (mut pins, mut spare): (Vec<Pin>, Vec<Pin>) =
-            old.iter().cloned().partition(|pin| project.declares(&pin.name));
-        let kept: Vec<_> = pins
+        let sources = goals
+            .wanted
             .iter()
-            .chain(goals.iter().map(|goal| &goal.pin))
-            .map(|pin| pin.package.clone())
+            .map(|goal| Ok(Source::Release(goal.release.clone().into(), goal.copy.clone())))
             .collect();
-        self.unlink_others(&dir, &mut report, |name| kept.iter().any(|kept| kept == name))?;
-        for (goal, staged) in goals.iter().zip(staged) {
-            let linked = staged.and_then(|(staged, granted)| {
-                self.link_for(&locked, &staged.package, granted, &dir)
-            });
-            if linked.is_ok() {
-                pins.retain(|pin| pin.name != goal.pin.name);
-                pins.push(goal.pin.clone());
-                met.push(&goal.pin.name);
-            }
-            report.push(linked);
-        }
-        self.unlink_others(&dir, &mut report, |name| pins.iter().any(|pin| pin.package == name))?;
-
-        // A declaration that failed may be a locked one misspelt, whose version is not to be lost.
-        let is_unknown = |name| !met.contains(&name) && pins.iter().all(|pin| pin.name != name);
-        if project.declarations.iter().any(|declared| is_unknown(declared.name())) {
-            spare.retain(|spare| pins.iter().all(|pin| pin.package != spare.package));
-            pins.extend(spare);
-        }
-        pins.sort_by(|a, b| a.name.cmp(&b.name));
-        let is_whole = report.errors.is_empty();
-        if let Some(edit) = edit.filter(|edit| met.contains(&edit.name()))
-            && let Some(mut document) = project.document.clone()
-        {
-            document.set(edit)?;
-            document.save()?;
-        }
-        if pins != old || stored.is_none() && is_whole && !project.is_bare() {
-            lock::write(&project.lock_file, &pins)?;
-        }
-        if is_whole {
-            self.mark_synced(&locked, project, &pins, &dir)?;
-        }
-        self.tidy(&locked);
+        let owner = Syncing {
+            installer: self,
+            project,
+            dir,
+            old,
+            goals,
+            edits,
+            written: RefCell::default(),
+        };
+        let mut report = Pipeline { installer: self, owner: &owner, state: &state }.run(sources)?;
+        report.errors.splice(..0, owner.goals.errors);
         Ok(report)
     }
+}
 
-    /// Each goal's package, and what the user grants it.
-    fn stage_all(&self, goals: &[Goal], links: &[Link]) -> Vec<Result<(Staged, Vec<String>)>> {
-        let staged = crate::parallel::map(goals, PARALLEL_DOWNLOADS, |goal| {
-            let staged = self.stage(&goal.release)?;
-            self.check_host(&staged.package.receipt).map(|()| staged)
-        });
-        let authorize = |staged: Staged| {
-            let current = self.current(&self.seat(&staged.package.receipt), links)?;
-            self.authorize(&staged.package, current.as_ref()).map(|granted| (staged, granted))
-        };
-        staged.into_iter().map(|staged| staged.and_then(authorize)).collect()
+/// A project, as the owner of the links that the pipeline changes. Its sources are the wanted goals.
+struct Syncing<'a> {
+    installer: &'a Installer,
+    project: &'a Project,
+    dir: PathBuf,
+    /// The lock, if there is one.
+    old: Option<Vec<Pin>>,
+    goals: Goals<'a>,
+    edits: &'a [Declaration],
+    /// The lock as it now is.
+    written: RefCell<Vec<Pin>>,
+}
+
+impl Syncing<'_> {
+    fn new_pins(&self, succeeded: &[bool]) -> impl Iterator<Item = &Pin> {
+        self.goals
+            .wanted
+            .iter()
+            .zip(succeeded.to_vec())
+            .filter(|(_, succeeded)| *succeeded)
+            .map(|(goal, _)| &goal.pin)
     }
 
-    fn link_for(
-        &self,
-        locked: &Locked<'_>,
-        staged: &Package,
-        granted: Vec<String>,
-        dir: &Path,
-    ) -> Result<PackageChange> {
-        let (links, path) = (self.links_for(dir)?, self.link_path(&staged.receipt, Some(dir)));
-        // The declaration says which index owns the name here.
-        let others: Vec<_> =
-            links.iter().filter(|link| link.name != staged.name()).cloned().collect();
-        self.check_neighbours(&staged.receipt, &path, &others)?;
-        self.record_consent(locked, staged, &path, granted)?;
-        if self.store.versioned.is_some() {
-            return self.switch(locked, staged, &path, &links);
-        }
-        let current = self.current(staged.name(), &links)?;
-        Ok(PackageChange::new(
-            locked.link(&locked.publish(staged)?, &path, &links)?,
-            current.as_ref(),
-        ))
+    /// The pin of each declared name. A declaration that has failed keeps the one that it had.
+    fn pins(&self, succeeded: &[bool]) -> BTreeMap<&str, &Pin> {
+        let names = self.project.names();
+        let old = self.old.iter().flatten().filter(|pin| names.contains(&*pin.name));
+        old.chain(&self.goals.elsewhere)
+            .chain(self.new_pins(succeeded))
+            .map(|pin| (&*pin.name, pin))
+            .collect()
+    }
+}
+
+impl Owner for Syncing<'_> {
+    fn project_dir(&self) -> Option<&Path> {
+        Some(&self.dir)
     }
 
-    /// The links that the project whose own folder is `dir` uses.
-    fn links_for(&self, dir: &Path) -> Result<Vec<Link>> {
-        match self.store.versioned {
-            Some(_) => self.user_links(),
-            None => self.store.links(&[dir.into()]),
-        }
+    fn keeps(&self, succeeded: &[bool]) -> Option<HashSet<String>> {
+        let (pins, platform) = (self.pins(succeeded), &self.installer.platform);
+        let needed = self
+            .project
+            .declarations
+            .iter()
+            .filter(|it| it.is_for(platform))
+            .filter_map(|it| pins.get(it.name()));
+        // Other projects use a versioned folder too.
+        self.installer
+            .store
+            .versioned
+            .is_none()
+            .then(|| needed.map(|pin| pin.package.clone()).collect())
     }
 
-    /// Unlinks the packages that are not kept. A file that is no link of the store's is left alone.
-    fn unlink_others(
-        &self,
-        dir: &Path,
-        report: &mut Report,
-        is_kept: impl Fn(&str) -> bool,
-    ) -> Result<()> {
-        for link in self.store.links(&[dir.into()])?.iter().filter(|link| !is_kept(&link.name)) {
-            let package = self.store.linked(link).unwrap_or_default();
-            if !self.dry_run {
-                files::remove(&link.path).at(&link.path)?;
+    fn record(&self, succeeded: &[bool]) -> Result<()> {
+        let (project, mut pins) = (self.project, self.pins(succeeded));
+        let met: HashSet<_> = self
+            .new_pins(succeeded)
+            .map(|pin| &*pin.name)
+            .chain(self.goals.met.iter().copied())
+            .collect();
+        // A declaration that failed may be a locked one misspelt, whose version is not to be lost.
+        if project
+            .declarations
+            .iter()
+            .any(|it| !met.contains(it.name()) && !pins.contains_key(it.name()))
+        {
+            let packages: HashSet<_> = pins.values().map(|pin| &pin.package).collect();
+            for spare in self.old.iter().flatten().filter(|pin| !packages.contains(&pin.package)) {
+                pins.entry(&spare.name).or_insert(spare);
             }
-            report.changes.extend(package.map(|package| PackageChange {
-                action: Action::Removed,
-                package,
-                previous: None,
-            }));
         }
+        let (pins, is_whole) = (
+            pins.into_values().cloned().collect::<Vec<_>>(),
+            self.goals.errors.is_empty() && !succeeded.contains(&false),
+        );
+        let has_changed = self
+            .old
+            .as_ref()
+            .map_or(!pins.is_empty() || is_whole && !project.is_bare(), |old| *old != pins);
+        let edits: Vec<_> = self.edits.iter().filter(|edit| met.contains(edit.name())).collect();
+        let mut edited = project.document.clone().filter(|_| !edits.is_empty());
+        edited
+            .iter_mut()
+            .try_for_each(|document| edits.iter().try_for_each(|edit| document.set(edit)))?;
+        write_files(project, has_changed.then_some(&pins), edited.as_ref())?;
+        self.written.replace(pins);
         Ok(())
     }
 
-    fn foresee_sync(
-        &self,
-        project: &Project,
-        goals: &[Goal],
-        dir: &Path,
-        report: &mut Report,
-    ) -> Result<()> {
-        let links = self.links_for(dir)?;
-        for Goal { release, .. } in goals {
-            report.push(release.build_for(&self.platform).and_then(|build| {
-                let (receipt, id) = (self.draft(release, build), release_id(release, build));
-                self.check_host(&receipt)?;
-                let current = self.current(&self.seat(&receipt), &links)?;
-                let package = Package {
-                    dir: self.store.package_dir(&release.name, &id),
-                    link: None,
-                    receipt,
-                    id,
-                };
-                Ok(PackageChange::new(package, current.as_ref()))
-            }));
+    fn finish(&self, locked: &Locked<'_>) -> Result<()> {
+        if !self.goals.errors.is_empty() {
+            return Ok(());
         }
-        self.unlink_others(dir, report, |name| {
-            project.declares(name) || goals.iter().any(|goal| goal.pin.package == name)
-        })
+        self.installer.mark_synced(locked, self.project, &self.written.borrow(), &self.dir)
     }
+}
+
+/// Writes a project's lock and its declarations. If the second fails, the lock is put back.
+pub(super) fn write_files(
+    project: &Project,
+    pins: Option<&Vec<Pin>>,
+    document: Option<&Document>,
+) -> Result<()> {
+    let (path, old) =
+        (&project.lock_file, document.and_then(|_| fs::read_to_string(&project.lock_file).ok()));
+    pins.into_iter().try_for_each(|pins| lock::write(path, pins))?;
+    document.into_iter().try_for_each(Document::save).inspect_err(|_| {
+        let _ = pins.map(|_| {
+            old.map_or_else(|| files::remove(path).at(path), |old| write_beside(path, &old))
+        });
+    })
 }

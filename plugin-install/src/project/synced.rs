@@ -34,7 +34,7 @@ impl Installer {
         let (last, now) = self.last_and_now(project)?;
         let is_new = last.is_none_or(|last| last.digest != now.digest);
         let Report { changes, errors } =
-            self.sync_asking(project, &LockPolicy::Fill, is_new, None)?;
+            self.sync_asking(project, &LockPolicy::Fill, is_new, &[])?;
         errors.into_iter().next().map_or(Ok(changes), Err)
     }
 
@@ -54,8 +54,23 @@ impl Installer {
         Ok(last.map_or(project.declarations.is_empty(), |last| last == now && is_whole))
     }
 
+    /// The names of the packages that a project needs on this platform, as far as its lock tells.
+    pub(crate) fn declared_packages(&self, project: &Project) -> Result<Vec<String>> {
+        let pins = self.read_lock(project)?.unwrap_or_default();
+        let needed = project.declarations.iter().filter(|it| it.is_for(&self.platform));
+        Ok(needed
+            .flat_map(|it| {
+                super::lock::find(&pins, it.name())
+                    .map(|pin| pin.package)
+                    .into_iter()
+                    .chain([it.name().into()])
+            })
+            .collect())
+    }
+
     fn state(&self, project: &Project, pins: &[Pin], links: &[Link]) -> Synced {
-        let mut declared: Vec<_> = project.declarations.iter().map(ToString::to_string).collect();
+        let mut declared: Vec<_> =
+            project.declarations.iter().map(|it| it.to_string() + &it.1.join(" ")).collect();
         declared.sort();
         Synced {
             root: project.root.canonicalize().unwrap_or_default().to_string_lossy().into(),
@@ -65,7 +80,7 @@ impl Installer {
     }
 
     fn last_and_now(&self, project: &Project) -> Result<(Option<Synced>, Synced)> {
-        let dir = self.store.home.__project(&project.root);
+        let dir = self.store.project_dir(&project.root);
         let last = files::read_json(&dir.join(".synced.json")).unwrap_or_default();
         Ok((
             last,

@@ -11,7 +11,7 @@ use super::Publication;
 use crate::catalog::{Annotations, check_package_name, parse_version};
 use crate::files::{self, At, invalid, name_of};
 use crate::store::Stage;
-use crate::{Build, Installer, Package, Platform, Release, payload};
+use crate::{Build, Installer, Package, Release, payload};
 
 /// Some servers read a `+` in a path as a space.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'+');
@@ -34,7 +34,7 @@ impl Installer {
         let visible = stage.path().join("visible");
         let source =
             if file.is_dir() { copy_visible(&file, &visible).map(|()| &visible)? } else { &file };
-        let package = self.prepare_direct(files::path_text(source)?, None, stage)?;
+        let package = self.prepare_direct(files::path_text(source)?, None, stage.path())?;
         for include in &what.includes {
             let copy = package.dir().join(name_of(include));
             let copied = match include.metadata().at(include)? {
@@ -74,13 +74,6 @@ impl Installer {
         let is_module = package.delivery() == Delivery::Wasm;
         let platform =
             Some(&self.platform).filter(|_| what.platform.is_some() || !is_script && !is_module);
-        if is_foreign(&package.file(), &self.platform)? {
-            self.observer.warn(&format!(
-                "{} is not built for {}; --platform names the system that it is for",
-                what.file.display(),
-                self.platform.os
-            ));
-        }
         let tag = platform.map(|it| format!("_{}_{}", it.os, it.arch)).unwrap_or_default();
         let file = format!("{label}{tag}.tar.gz");
         let uri = match what.base_url.as_deref() {
@@ -153,16 +146,6 @@ pub(super) fn identity(what: &Publication, package: &Package) -> Result<(String,
             "it does not say which version it is; give --package {name}@VERSION, and the first time --summary TEXT"
         ))),
     }
-}
-
-/// Whether it is a binary in another system's format.
-fn is_foreign(file: &Path, platform: &Platform) -> Result<bool> {
-    let own: &[&[u8]] = match platform.os() {
-        "windows" => &[files::PE],
-        "darwin" => &files::MACH_O,
-        _ => &[files::ELF],
-    };
-    Ok(files::starts_with(file, files::BINARIES)? && !files::starts_with(file, own)?)
 }
 
 fn has_binary(dir: &Path) -> Result<bool> {

@@ -1,6 +1,8 @@
 //! From a built plugin to an archive and a manifest in an index's folder.
 
+mod binary;
 mod contents;
+mod krew;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -10,8 +12,8 @@ use plugin_core::{Error, Result, Version};
 use self::contents::identity;
 use crate::catalog::{precedence, with_platform};
 use crate::files::{self, At, invalid, name_of, read_text};
-use crate::store::{Stage, lock_file};
-use crate::{Build, Installer, Platform, Release};
+use crate::store::{Stage, lock_file, wait_for_lock};
+use crate::{Build, Installer, Observer, Platform, Release};
 
 /// What to publish, and what its file can't say of itself.
 #[derive(Debug)]
@@ -49,7 +51,19 @@ impl Installer {
     // Not public API: `index publish`.
     #[doc(hidden)]
     pub fn __publish(&self, what: &Publication) -> Result<Published> {
-        let platform = what.platform.clone().unwrap_or_else(Platform::current);
+        let built_for = binary::platform_of(&what.file);
+        if let Some((given, own)) = what
+            .platform
+            .as_ref()
+            .zip(built_for.as_ref())
+            .filter(|(given, own)| !binary::runs_on(own, given))
+        {
+            self.observer.warn(&format!(
+                "{} is not built for {given}, but for {own}; leave --platform out",
+                what.file.display()
+            ));
+        }
+        let platform = what.platform.clone().or(built_for).unwrap_or_else(Platform::current);
         let installer = self.clone().with_platform(platform);
         installer
             .publish(what)
@@ -65,7 +79,13 @@ impl Installer {
         // No version has a `_`, so no two builds get one name.
         let (build, archive) = self.build(what, &package, &format!("{name}_{version}"), &packed)?;
 
-        let _turn = (!self.dry_run).then(|| take_turn(&what.index)).transpose()?;
+        if self.settings.host() == "kubectl" {
+            krew::objections(&name, &package, &build)?
+                .iter()
+                .for_each(|it| self.observer.warn(&format!("krew would reject it: {it}")));
+        }
+
+        let _turn = (!self.dry_run).then(|| take_turn(&what.index, &*self.observer)).transpose()?;
         let newest_path = newest_path(&what.index, &name)?;
         let older_path = |version: &Version| {
             what.index.join("versions").join(&name).join(format!("v{version}.yaml"))
@@ -90,7 +110,7 @@ impl Installer {
                 if let Err(refusal) = self.check_host(&self.draft(&release, &build)) {
                     self.observer.warn(&format!("`add` will refuse it: {refusal}"));
                 }
-                Some(release.render()?)
+                Some(release.render(newest.as_ref().map(|listed| &*listed.text), &self.limits)?)
             }
         };
         // The manifest goes last, so that it never names an archive that is not there.
@@ -170,10 +190,12 @@ fn check_index(index: &Path) -> Result<()> {
 }
 
 /// Waits for other publishers. Where a folder can be locked, that leaves no file to be committed.
-fn take_turn(index: &Path) -> Result<File> {
+fn take_turn(index: &Path, observer: &dyn Observer) -> Result<File> {
     files::make_dirs(index).at(index)?;
-    let folder = File::open(index).and_then(|folder| folder.lock().map(|()| folder));
-    folder.or_else(|_| lock_file(&index.join(".lock")))
+    let folder = File::open(index)
+        .at(index)
+        .and_then(|folder| wait_for_lock(&folder, index, observer).map(|()| folder));
+    folder.or_else(|_| lock_file(&index.join(".lock"), observer))
 }
 
 fn newest_path(index: &Path, name: &str) -> Result<PathBuf> {

@@ -1,18 +1,16 @@
 //! The changes to a store. Each is one rename, made while no other process can make one.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use plugin_core::Result;
 use plugin_registry_engine::Consent;
 use serde::{Deserialize, Serialize};
 
-use super::{Link, Package, Store, lock_file, seat, versioned};
+use super::{Depth, Link, Package, Store, lock_file, versioned};
 use crate::files::{self, At, FORMAT};
-
-/// The name of a link until it is renamed into place.
-const FRESH_LINK: &str = ".plugin-link";
+use crate::pipeline::Verified;
 
 /// `history/NAME.json`.
 #[derive(Default, Serialize, Deserialize)]
@@ -29,14 +27,20 @@ impl<'a> Locked<'a> {
     pub(super) fn new(store: &'a Store) -> Result<Self> {
         let (tmp, format) = (store.path("tmp"), store.path("format"));
         files::make_dirs(&tmp).at(&tmp)?;
-        let locked = Self { store, _lock: lock_file(&store.path("lock"))? };
-        match files::read_text(&format, 64).at(&format)? {
-            Some(text) => {
-                files::check_format(text.trim().parse().unwrap_or(0), FORMAT).at(&format)?
-            }
+        let locked = Self { store, _lock: lock_file(&store.path("lock"), &*store.observer)? };
+        // A file that holds no number is damaged, and is written again.
+        match files::read_text(&format, 64)
+            .unwrap_or_default()
+            .and_then(|text| text.trim().parse().ok())
+        {
+            Some(found) => files::check_format(found, FORMAT).at(&format)?,
             None => files::replace(&format, &format!("{FORMAT}\n"), &tmp)?,
         }
         Ok(locked)
+    }
+
+    pub(crate) fn store(&self) -> &'a Store {
+        self.store
     }
 
     pub(crate) fn write(&self, path: &Path, content: &impl Serialize) -> Result<()> {
@@ -59,10 +63,15 @@ impl<'a> Locked<'a> {
             .at(dir)
     }
 
-    /// Moves a staged package into the store, unless it is there already.
-    pub(crate) fn publish(&self, staged: &Package) -> Result<Package> {
+    /// Moves a package into the store, unless a whole copy is there already.
+    pub(crate) fn publish(&self, verified: &Verified) -> Result<Package> {
+        let staged = verified.package();
         let (name, id) = (staged.name(), &staged.id);
-        if let Some(package) = self.store.package(name, id)? {
+        let is_whole = |package: &Package| {
+            package.dir == staged.dir
+                || package.receipt.has_digests && package.damage(Depth::Contents).is_none()
+        };
+        if let Some(package) = self.store.package(name, id)?.filter(is_whole) {
             return Ok(package);
         }
         let dir = self.store.package_dir(name, id);
@@ -76,46 +85,6 @@ impl<'a> Locked<'a> {
         Ok(Package { dir, ..staged.clone() })
     }
 
-    /// Points `path` at a package, and drops the package's other links among `others`.
-    pub(crate) fn link(&self, package: &Package, path: &Path, others: &[Link]) -> Result<Package> {
-        let dir = path.parent().unwrap_or(path);
-        files::make_dirs(dir).at(dir)?;
-        self.store.versioned.iter().try_for_each(|root| self.remember_root(root))?;
-        // A hidden name close by: the registry passes over it, and the rename stays on one volume. It is
-        // kept out of a version's folder, where Kubebuilder fails on any hidden file.
-        let fresh = self.store.versioned.as_deref().unwrap_or(dir).join(FRESH_LINK);
-        let target = self.target(dir, &package.file());
-        files::remove(&fresh)
-            .and_then(|()| files::symlink(&target, &fresh))
-            .and_then(|()| fs::rename(&fresh, path))
-            .at(path)?;
-        let seat = seat(package.name(), path);
-        for other in others.iter().filter(|other| other.seat() == seat && other.path != path) {
-            files::remove(&other.path).at(&other.path)?;
-        }
-        Ok(Package { link: Some(path.into()), ..package.clone() })
-    }
-
-    /// A relative path where that is sound, so that a home can be moved or copied into an image.
-    fn target(&self, dir: &Path, file: &Path) -> PathBuf {
-        let home = self.store.flat.as_deref().unwrap_or(self.store.home.root());
-        let relative = || {
-            let depth = dir
-                .canonicalize()
-                .ok()?
-                .strip_prefix(home.canonicalize().ok()?)
-                .ok()?
-                .components()
-                .count();
-            Some(
-                std::iter::repeat_n(Component::ParentDir, depth)
-                    .collect::<PathBuf>()
-                    .join(file.strip_prefix(home).ok()?),
-            )
-        };
-        relative().unwrap_or_else(|| file.into())
-    }
-
     /// Records the package in use, before it is replaced. If the switch then never happens, the one before
     /// it is still on the list.
     pub(crate) fn remember(&self, link: &Link) -> Result<()> {
@@ -124,17 +93,34 @@ impl<'a> Locked<'a> {
         self.write(&self.store.history_file(&link.seat()), &History { earlier })
     }
 
-    /// Deletes the packages that no link and no rollback needs, and the grants of links that are gone.
+    /// Deletes the packages that no link and no rollback needs, and what belonged to links that are gone.
     pub(crate) fn collect_garbage(&self) -> Result<()> {
         let store = self.store;
         let mut dirs = store.user_dirs();
         dirs.extend(store.roots()?.iter().flat_map(|root| versioned::slots(root)));
-        let user = store.links(&dirs)?;
-        let projects = store.links(&files::children(&store.path("projects"))?)?;
+        let (user, projects) =
+            (store.all_links(&dirs)?, store.all_links(&files::children(&store.path("projects"))?)?);
+        let (helpers, plugins): (Vec<_>, Vec<_>) =
+            user.iter().chain(&projects).partition(|link| link.is_helper());
+        let placed: HashSet<_> =
+            plugins.iter().map(|link| (link.path.parent(), &link.name, &link.id)).collect();
+        for orphan in helpers
+            .iter()
+            .filter(|link| !placed.contains(&(link.path.parent(), &link.name, &link.id)))
+        {
+            files::remove(&orphan.path).at(&orphan.path)?;
+        }
         let mut needed: HashSet<_> =
-            user.iter().chain(&projects).map(|link| (link.name.clone(), link.id.clone())).collect();
+            plugins.iter().map(|link| (link.name.clone(), link.id.clone())).collect();
+        let by_history: HashMap<_, _> = user
+            .iter()
+            .filter(|link| !link.is_helper())
+            .rev()
+            .map(|link| (store.history_file(&link.seat()), link))
+            .collect();
+        self.keep_pins(|seat| by_history.contains_key(&store.history_file(seat)))?;
         for file in files::children(&store.path("history"))? {
-            match user.iter().find(|link| store.history_file(&link.seat()) == file) {
+            match by_history.get(&file).filter(|_| files::read_json::<History>(&file).is_ok()) {
                 Some(link) => needed.extend(
                     store
                         .history(&link.seat())?
@@ -147,7 +133,9 @@ impl<'a> Locked<'a> {
         }
         for file in files::children(&Consent::folder(store.home.root()))? {
             let consent: Option<Consent> = files::read_json(&file).unwrap_or_default();
-            if consent.is_some_and(|consent| !store.home.root().join(consent.link).is_symlink()) {
+            if consent
+                .is_none_or(|consent| store.link(&store.home.root().join(consent.link)).is_none())
+            {
                 files::remove(&file).at(&file)?;
             }
         }

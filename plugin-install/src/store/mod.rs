@@ -4,34 +4,44 @@
 //! HOME/bin, HOME/plugins         the user's links
 //! HOME/plugin-store/
 //!   format                       the version of this layout
-//!   packages/NAME/ID/            files/, and receipt.json
+//!   packages/NAME/ID/            files/, receipt.json and digests.json
 //!   grants/HASH.json             what the module at one link may do
 //!   history/NAME.json            what `rollback` goes back to
+//!   pins.json                    the packages that `upgrade` leaves alone
 //!   roots.json                   the versioned folders that have links
 //!   projects/HASH/               one project's links
 //!   indexes.json, indexes/       the indexes, and clones of them
 //!   tmp/                         what is being made or deleted
 //! ```
 
+mod digests;
+mod links;
 mod locked;
 mod package;
 mod versioned;
 
-use std::fs::{self, File};
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use plugin_core::{Result, code};
 use plugin_registry::Home;
+use plugin_registry_input::layout;
 use tempfile::TempDir;
 
+pub(crate) use self::digests::{Depth, write_digests};
 pub(crate) use self::locked::Locked;
 pub use self::package::Package;
 pub(crate) use self::package::{Origin, Receipt};
 pub(crate) use self::versioned::{seat, slot};
+use crate::Observer;
 use crate::files::{self, At, name_of};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Store {
+    /// Who is told of a long wait for another process.
+    pub(crate) observer: Arc<dyn Observer>,
     pub(crate) home: Home,
     /// A folder that takes every link, and has the home hidden inside it.
     pub(crate) flat: Option<PathBuf>,
@@ -51,13 +61,21 @@ impl Link {
     pub(crate) fn seat(&self) -> String {
         seat(&self.name, &self.path)
     }
+
+    /// Whether it is `HOST_complete-NAME`, which kubectl runs to complete the command's arguments.
+    pub(crate) fn is_helper(&self) -> bool {
+        let (file, own) = (name_of(&self.path), self.name.replace('-', "_"));
+        file.split_once("_complete-").is_some_and(|(host, rest)| {
+            !host.contains('-') && rest.replace('-', "_").starts_with(&own)
+        })
+    }
 }
 
 /// A scratch folder that is deleted when dropped, or by the next process if this one dies.
 pub(crate) struct Stage {
-    dir: TempDir,
     /// Locked while the folder is in use.
     _claim: Option<File>,
+    dir: TempDir,
 }
 
 impl Stage {
@@ -105,7 +123,7 @@ impl Store {
     /// The link at `path`, if it is one of the store's.
     pub(crate) fn link(&self, path: &Path) -> Option<Link> {
         // The registry passes over hidden files, such as a link that a crash left before its rename.
-        let target = fs::read_link(path).ok().filter(|_| !name_of(path).starts_with('.'))?;
+        let target = layout::read_link(path).filter(|_| !name_of(path).starts_with('.'))?;
         let parts: Vec<_> = target.iter().map(|part| part.to_string_lossy()).collect();
         // Only the end is looked at, since the home may have several paths, or have been moved.
         let ours = parts
@@ -114,7 +132,17 @@ impl Store {
         Some(Link { path: path.into(), name: ours[2].to_string(), id: ours[3].to_string() })
     }
 
+    pub(crate) fn project_dir(&self, root: &Path) -> PathBuf {
+        layout::project_links(self.home.root(), root)
+    }
+
+    /// The links to plugins in these folders.
     pub(crate) fn links(&self, dirs: &[PathBuf]) -> Result<Vec<Link>> {
+        Ok(self.all_links(dirs)?.into_iter().filter(|link| !link.is_helper()).collect())
+    }
+
+    /// Those, and the links to their completion helpers.
+    pub(crate) fn all_links(&self, dirs: &[PathBuf]) -> Result<Vec<Link>> {
         let paths = dirs.iter().map(|dir| files::children(dir)).collect::<Result<Vec<_>>>()?;
         Ok(paths.concat().iter().filter_map(|path| self.link(path)).collect())
     }
@@ -149,7 +177,7 @@ impl Store {
         }
         let dir = tempfile::Builder::new().prefix("").rand_bytes(10).tempdir_in(&tmp).at(&tmp)?;
         files::set_mode(dir.path(), 0o700).at(dir.path())?;
-        let claim = lock_file(&dir.path().join("claim"))?;
+        let claim = lock_file(&dir.path().join("claim"), &())?;
         Ok(Stage { dir, _claim: Some(claim) })
     }
 
@@ -169,9 +197,21 @@ fn unless_damaged<T>(read: Result<Option<T>>) -> Result<Option<T>> {
 }
 
 /// Waits for a lock that the system lets go of when the process ends, however it ends.
-pub(crate) fn lock_file(path: &Path) -> Result<File> {
+pub(crate) fn lock_file(path: &Path, observer: &dyn Observer) -> Result<File> {
     let file =
         files::create(path, 0o600).or_else(|_| File::options().write(true).open(path)).at(path)?;
-    file.lock().at(path)?;
-    Ok(file)
+    wait_for_lock(&file, path, observer).map(|()| file)
+}
+
+/// Locks `file`, and tells the user if that takes long.
+pub(crate) fn wait_for_lock(file: &File, path: &Path, observer: &dyn Observer) -> Result<()> {
+    let started = Instant::now();
+    while started.elapsed() < Duration::from_secs(2) {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+            locked => return locked.map_err(std::io::Error::from).at(path),
+        }
+    }
+    observer.warn(&format!("waiting for another process to let go of {}", path.display()));
+    file.lock().at(path)
 }

@@ -34,6 +34,9 @@ pub(crate) struct Receipt {
     /// What a module asks to be granted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) wants: Vec<String>,
+    /// Whether `digests.json` was written beside it. Release 0.1 wrote none.
+    #[serde(default)]
+    pub(crate) has_digests: bool,
 }
 
 fn public_uri<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {

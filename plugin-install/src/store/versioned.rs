@@ -51,7 +51,7 @@ impl Store {
 
 impl Locked<'_> {
     pub(super) fn remember_root(&self, root: &Path) -> Result<()> {
-        let mut roots = self.store.roots()?;
+        let mut roots = super::unless_damaged(self.store.roots().map(Some))?.unwrap_or_default();
         match roots.insert(root.into()) {
             true => self.write(&self.store.path("roots.json"), &Roots { roots }),
             false => Ok(()),

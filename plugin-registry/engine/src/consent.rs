@@ -49,7 +49,8 @@ impl Consent {
             consent: Consent,
         }
 
-        let (target, key) = (link.read_link().ok()?, Self::key(home, link)?);
+        let (target, key) =
+            (plugin_registry_input::layout::read_link(link)?, Self::key(home, link)?);
         let Versioned { format, consent } =
             serde_json::from_str(&read_text(&file_of(home, &key), 1 << 20).ok()??).ok()?;
         let package = Path::new("plugin-store").join("packages").join(&consent.package);

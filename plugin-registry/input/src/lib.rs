@@ -11,14 +11,15 @@
 //! # Ok::<(), plugin_core::Error>(())
 //! ```
 
+pub mod layout;
 mod limits;
 mod message;
 mod path;
 mod secrets;
 mod text;
 
-pub use crate::limits::{NESTING, too_deep, too_large};
+pub use crate::limits::{NESTING, check_toml_size, too_deep, too_large};
 pub use crate::message::Message;
 pub use crate::path::{absolute, locate, path_dirs, stable_name};
 pub use crate::secrets::{secrets_in, without_secrets};
-pub use crate::text::{Text, at_line, read_text};
+pub use crate::text::{Text, at_line, one_yaml_document, read_text};

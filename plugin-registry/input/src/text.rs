@@ -76,6 +76,44 @@ fn line_of(text: &str, offset: usize) -> usize {
     text.get(..offset).unwrap_or_default().matches('\n').count() + 1
 }
 
+/// YAML without the empty documents that a `---` at its end would start.
+///
+/// # Errors
+/// If it has a second document that is not empty.
+pub fn one_yaml_document(text: &str) -> Result<&str> {
+    let is_marker = |line: &str| {
+        ["---", "..."].iter().any(|it| {
+            line.strip_prefix(it)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace))
+        })
+    };
+    let (mut start, mut end, mut at) = (0, None, 0);
+    let (mut has_content, mut has_marker) = (false, false);
+    for (number, line) in text.split_inclusive('\n').enumerate() {
+        let rest = if is_marker(line) { &line[3..] } else { line };
+        if is_marker(line) && has_content {
+            end.get_or_insert(at);
+        } else if is_marker(line) && std::mem::replace(&mut has_marker, true) {
+            start = at;
+        }
+        if !rest.trim().is_empty() && !rest.trim_start().starts_with('#') && !line.starts_with('%')
+        {
+            if end.is_some() {
+                return Err(Error::coded(
+                    code::INVALID,
+                    format!(
+                        "line {}: a second YAML document starts here; keep one in a file",
+                        number + 1
+                    ),
+                ));
+            }
+            has_content = true;
+        }
+        at += line.len();
+    }
+    Ok(&text[start..end.unwrap_or(text.len())])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -96,5 +134,23 @@ mod tests {
             let read = Text::read(bytes, 16).map_err(|error| error.to_string());
             assert_eq!(read, expected.map_err(String::from));
         }
+    }
+
+    #[test]
+    fn empty_yaml_documents_are_dropped() {
+        for (text, kept) in [
+            ("a: 1\n---\n", "a: 1\n"),
+            ("---\r\na: 1\r\n...\r\n--- # end\r\n\r\n", "---\r\na: 1\r\n"),
+            ("---\n# none\n---\na: |\n  ---\n", "---\na: |\n  ---\n"),
+            ("a: 1\n---b: 2", "a: 1\n---b: 2"),
+        ] {
+            assert_eq!(one_yaml_document(text).unwrap(), kept);
+        }
+        assert!(
+            one_yaml_document("a: 1\n---\nb: 2")
+                .unwrap_err()
+                .to_string()
+                .starts_with("line 3: a second")
+        );
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use plugin_core::{Delivery, Encoding, Error, Result, Spec, code};
@@ -17,11 +18,13 @@ use crate::host_settings::HostSettings;
 /// A module that has been listed, and is compiled at its first load.
 struct Module {
     file: LibraryFile,
+    /// Where it was found, which is what a consent belongs to.
+    link: PathBuf,
     compiled: Mutex<Option<Arc<dyn Compiled>>>,
 }
 
-pub(crate) fn module(file: LibraryFile) -> Arc<dyn Loader> {
-    Arc::new(Module { file, compiled: Mutex::new(None) })
+pub(crate) fn module(file: LibraryFile, link: PathBuf) -> Arc<dyn Loader> {
+    Arc::new(Module { file, link, compiled: Mutex::new(None) })
 }
 
 impl Module {
@@ -51,7 +54,7 @@ impl Module {
     }
 
     fn consent(&self, settings: &HostSettings) -> Option<Consent> {
-        Consent::read(settings.home().ok()?.root(), &self.file.path)
+        Consent::read(settings.home().ok()?.root(), &self.link)
     }
 
     fn places(&self, settings: &HostSettings) -> Places {

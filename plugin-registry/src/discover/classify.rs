@@ -26,6 +26,7 @@ pub(crate) fn is_command(path: &Path, settings: &Settings) -> bool {
         && !(settings.refuse_writable && (is_open(path) || path.parent().is_some_and(is_open)))
         && !is_library(path)
         && !is_module(path)
+        && file::linked_file(path).is_none()
         && !sidecar_of(path).is_some_and(|sidecar| sidecar.exists())
         && matches!(executable_manifest(path, file, settings), Ok(None) | Err(Fault::Unreadable(_)))
 }

@@ -4,6 +4,8 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use plugin_registry_input::layout::{fold_case, follow_text_link};
+
 use crate::settings::Settings;
 
 const SIDECAR_SUFFIX: &str = ".plugin.toml";
@@ -66,7 +68,8 @@ pub(super) fn is_library(path: &Path) -> bool {
 }
 
 pub(super) fn is_sidecar(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().ends_with(SIDECAR_SUFFIX.as_bytes())
+    let bytes = path.as_os_str().as_encoded_bytes();
+    is_same_name(&bytes[bytes.len().saturating_sub(SIDECAR_SUFFIX.len())..], SIDECAR_SUFFIX)
 }
 
 /// Where the sidecar of the script at `path` would be.
@@ -87,7 +90,20 @@ fn program_stem(path: &Path) -> Option<String> {
 /// What a user types to run the file, if it is named like one of the host's commands.
 pub(super) fn command_name(path: &Path, settings: &Settings) -> Option<String> {
     let stem = program_stem(path)?;
-    let rest =
-        stem.strip_prefix(settings.host())?.strip_prefix('-').filter(|rest| !rest.is_empty())?;
+    let (host, rest) = stem.split_at_checked(settings.host().len())?;
+    let rest = rest
+        .strip_prefix('-')
+        .filter(|rest| is_same_name(host.as_bytes(), settings.host()) && !rest.is_empty())?;
+    let rest = &*fold_case(Path::new(rest)).to_string_lossy().into_owned();
     Some(settings.public.style.typed_name(rest))
+}
+
+/// Windows takes a name in any letter case.
+pub(super) fn is_same_name(name: &[u8], other: &str) -> bool {
+    name == other.as_bytes() || cfg!(windows) && name.eq_ignore_ascii_case(other.as_bytes())
+}
+
+/// The file that an installed plugin's link leads to on Windows. A command's link is a batch file, and runs as it is.
+pub(super) fn linked_file(path: &Path) -> Option<PathBuf> {
+    follow_text_link(path).filter(|_| path.extension().is_none_or(|end| end != "cmd"))
 }

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use plugin_registry_input::{absolute, path_dirs};
+use plugin_registry_input::{absolute, layout, path_dirs};
 
 use crate::host_settings::HostSettings;
 use crate::origin::Origin;
@@ -28,7 +28,9 @@ impl Place {
             Self::Project => {
                 let both = settings.project_root().zip(settings.home().ok());
                 (
-                    both.map(|(root, home)| home.__project(&root)).into_iter().collect(),
+                    both.map(|(root, home)| layout::project_links(home.root(), &root))
+                        .into_iter()
+                        .collect(),
                     Origin::Project,
                 )
             }
@@ -45,7 +47,13 @@ impl Place {
                 let home = settings.home().into_iter();
                 (home.flat_map(|home| [home.plugins(), home.bin()]).collect(), Origin::User)
             }
-            Self::Path => (path_dirs(), Origin::Path),
+            Self::Path => {
+                let shims = settings.home().ok().map(|home| layout::shims(home.root()));
+                (
+                    path_dirs().into_iter().filter(|dir| Some(dir) != shims.as_ref()).collect(),
+                    Origin::Path,
+                )
+            }
         };
         folders.into_iter().map(|folder| (folder, origin)).collect()
     }

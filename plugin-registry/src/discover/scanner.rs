@@ -6,8 +6,11 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use plugin_core::Problem;
+use plugin_registry_input::layout::fold_case;
 
-use super::file::{is_library, is_module, is_sidecar, is_world_writable, sidecar_of};
+use super::file::{
+    is_library, is_module, is_same_name, is_sidecar, is_world_writable, linked_file, sidecar_of,
+};
 use super::findings::{Findings, PluginFile};
 use super::sidecar::Scripts;
 use super::{classify, sidecar};
@@ -37,11 +40,12 @@ impl Scanner {
             paths.into_iter().partition(|path| is_sidecar(path));
         sidecars.iter().for_each(|path| scan.add(path));
         let claimed = scan.findings.files.iter().flat_map(|file| &file.files);
-        let claimed: HashSet<_> = claimed.chain(&sidecars).cloned().collect();
+        let claimed: HashSet<_> = claimed.chain(&sidecars).map(|path| fold_case(path)).collect();
         disown_shared_scripts(&mut scan.findings.files);
         for path in &others {
             let is_script = || {
-                claimed.contains(path) || sidecar_of(path).is_some_and(|it| claimed.contains(&it))
+                claimed.contains(&fold_case(path))
+                    || sidecar_of(path).is_some_and(|it| claimed.contains(&fold_case(&it)))
             };
             if claimed.is_empty() || !is_script() || is_library(path) || is_module(path) {
                 scan.add(path);
@@ -107,7 +111,11 @@ impl<'a> Scan<'a> {
         let (prefix, is_on_path) =
             (format!("{}-", self.settings.host()), self.origin == Origin::Path);
         let is_wanted = |name: &[u8]| {
-            if is_on_path { name.starts_with(prefix.as_bytes()) } else { !name.starts_with(b".") }
+            if is_on_path {
+                is_same_name(&name[..prefix.len().min(name.len())], &prefix)
+            } else {
+                !name.starts_with(b".")
+            }
         };
         let names = fs::read_dir(dir).and_then(|entries| {
             let names = entries.map(|entry| entry.map(|entry| entry.file_name()));
@@ -133,6 +141,19 @@ impl<'a> Scan<'a> {
     }
 
     fn add(&mut self, path: &Path) {
+        let Some(target) = linked_file(path) else { return self.add_file(path) };
+        let Findings { files, problems } = &self.findings;
+        let earlier = (files.len(), problems.len());
+        self.add_file(&target);
+        for found in &mut self.findings.files[earlier.0..] {
+            (found.command, found.files) = (path.into(), vec![path.into()]);
+        }
+        for problem in &mut self.findings.problems[earlier.1..] {
+            *problem = problem.clone().with_path(path);
+        }
+    }
+
+    fn add_file(&mut self, path: &Path) {
         let file = match fs::metadata(path) {
             Ok(file) if file.is_file() => file,
             Ok(_) => return,

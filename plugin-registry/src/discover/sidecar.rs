@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use plugin_core::{Manifest, Problem, code};
 use plugin_core_wire::setup::PROTOCOL;
+use plugin_registry_input::layout::fold_case;
 use plugin_registry_input::{at_line, read_text, too_deep};
 use serde_json::{Map, Value, json};
 
@@ -14,6 +15,9 @@ use super::file::{is_executable, is_module, sidecar_of};
 use super::findings::{ExecutableFile, Form, PluginFile, manifest_problem, manifest_warnings};
 use crate::limits::Limits;
 use crate::settings::Settings;
+
+/// Python 3 has no program called `python3` on Windows.
+const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 
 /// Where the parser itself stops.
 const TOML_NESTING: usize = 80;
@@ -35,14 +39,14 @@ impl Scripts {
             let mut by_sidecar = HashMap::<_, Vec<_>>::new();
             for file in fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
             {
-                sidecar_of(&file)
-                    .into_iter()
-                    .for_each(|it| by_sidecar.entry(it).or_default().push(file.clone()));
+                sidecar_of(&file).into_iter().for_each(|it| {
+                    by_sidecar.entry(fold_case(&it)).or_default().push(file.clone())
+                });
             }
             by_sidecar
         });
         let mut named: Vec<_> = by_sidecar
-            .get(sidecar)
+            .get(&fold_case(sidecar))
             .into_iter()
             .flatten()
             .filter(|it| it.is_file() && !is_module(it))
@@ -155,6 +159,8 @@ fn read_table(path: &Path, limits: &Limits) -> Result<Map<String, Value>, Proble
         _ => Problem::new(format!("it can't be read: {error}"), "check its permissions"),
     })?;
     let text = text.unwrap_or_default();
+    plugin_registry_input::check_toml_size(&text, limits.manifest as u64)
+        .map_err(|error| manifest_problem(&error))?;
     toml::from_str(&text).map_err(|error| {
         let at_line = |message: &str| at_line(&text, error.span(), message);
         match error.message().contains("recurs") {
@@ -196,7 +202,19 @@ impl Start {
     ) -> Result<Self, Problem> {
         let dir = sidecar.parent().unwrap_or(sidecar);
         let Some([program, args @ ..]) = command else {
-            let script = only_script(&scripts.named_like(sidecar, dir))?;
+            let named = scripts.named_like(sidecar, dir);
+            // Windows runs no script by its first line.
+            if let [script] = &named[..]
+                && cfg!(windows)
+                && script.extension().is_some_and(|end| end.eq_ignore_ascii_case("py"))
+            {
+                return Ok(Self {
+                    program: PYTHON.into(),
+                    args: vec![script.into()],
+                    script: Some(script.clone()),
+                });
+            }
+            let script = only_script(&named)?;
             return Ok(Self { program: script.clone(), args: Vec::new(), script: Some(script) });
         };
         // The process runs in the host's folder, so files beside the sidecar need their full path.
@@ -209,8 +227,10 @@ impl Start {
         let in_folder = files.iter().flatten().find(|file| file.starts_with(dir));
         Ok(Self {
             script: own.clone().or(in_folder.cloned()),
-            program: own.unwrap_or_else(|| {
-                if program.contains('/') { dir.join(program) } else { program.into() }
+            program: own.unwrap_or_else(|| match &**program {
+                "python3" => PYTHON.into(),
+                _ if program.contains('/') => dir.join(program),
+                _ => program.into(),
             }),
             args: files
                 .into_iter()

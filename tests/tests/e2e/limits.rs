@@ -182,3 +182,45 @@ fn compressed_archives() {
         capped(&sandbox, 128, "add ./myapp-x").exits(1).says(limit);
     }
 }
+
+#[test]
+fn dense_toml_is_refused_in_little_memory() {
+    let sandbox = Sandbox::new();
+    let tables =
+        |lines| (0..lines).map(|n| format!("x{n}{}=1\n", ".a".repeat(49))).collect::<String>();
+    for (text, cause) in [
+        (tables(1300), "`x0`"),
+        (tables(9000), "keys and values"),
+        (format!("a=[{}]", "1,".repeat(500_000)), "keys and values"),
+    ] {
+        sandbox.write("plugins.toml", &text);
+        capped(&sandbox, 128, "sync").exits(1).says("plugins.toml").says(cause);
+    }
+    sandbox.sh("mv plugins.toml myapp-x.plugin.toml");
+    sandbox.script("myapp-x", "true");
+    capped(&sandbox, 128, "add ./myapp-x").exits(1).says("keys and values");
+}
+
+#[test]
+fn a_large_lock_is_refused_in_little_memory() {
+    let sandbox = Sandbox::new();
+    sandbox.write("plugins.toml", "[plugins]");
+    let nearly_whole = format!(
+        "\n[[plugin]]\nname='a'\npackage='a'\nversion='1.0.0'\nindex='a'\nplatform=[]\nx=[{}]",
+        "1,".repeat(60_000)
+    );
+    for (lock, cause) in [
+        (format!("a={}", "[".repeat(15 << 20)), "limit of 1 MiB"),
+        (format!("version=1\n[[plugin]]\na={}", "[".repeat(60_000)), "line 3"),
+        (format!("version=1\n[[plugin]]\na=[{}]", "1,".repeat(400_000)), "65536 keys and values"),
+        (format!("version=1{}", nearly_whole.repeat(2)), "locked twice"),
+    ] {
+        sandbox.write("plugins.lock", lock);
+        capped(&sandbox, 128, "sync").exits(1).says("plugins.lock").says(cause);
+    }
+    sandbox.write(
+        "home/myapp/plugin-store/indexes.json",
+        format!("{{\"format\":1,\"x\":[{}", "1,".repeat(8 << 20)),
+    );
+    capped(&sandbox, 128, "index list").exits(1).says("indexes.json");
+}

@@ -15,8 +15,8 @@ fn locked_refuses_any_change_to_the_lock() {
         sandbox.assert_refused("sync --locked", 1, cause);
     }
     assert_eq!(sandbox.read("plugins.lock"), lock);
-    sandbox.write("plugins.lock", lock.replace("version = 1\n", "version = 2\n"));
-    sandbox.assert_refused("sync", 1, "format version 2");
+    sandbox.write("plugins.lock", lock.replace("version = 1\n", "version = 3\n"));
+    sandbox.assert_refused("sync", 1, "format version 3");
     sandbox.write("plugins.lock", format!("<<<<<<< HEAD\n{lock}"));
     sandbox.assert_refused("sync", 1, "plugins.lock: line 1: it has a merge conflict");
     sandbox.write("plugins.lock", format!("{lock}{}", &lock[lock.find("[[plugin]]").unwrap()..]));
@@ -31,7 +31,7 @@ fn a_lock_that_contradicts_the_index_is_refused() {
     sandbox.publish_command("evil", "1.0.0", |_| {});
     let lock = sandbox.read("plugins.lock");
     for (honest, forged) in [
-        ("downloads/hi-", "downloads/evil-"),
+        (&*sha256(&std::fs::read(sandbox.path("downloads/hi-1.0.0")).unwrap()), &*sha256(b"evil")),
         ("bin = \"run\"", "bin = \"other\""),
         ("package = \"hi\"", "package = \"evil\""),
     ] {
@@ -41,6 +41,10 @@ fn a_lock_that_contradicts_the_index_is_refused() {
         sandbox.myapp("plugin sync --yes --force").exits(1).says("contradicts the index");
         assert_eq!(sandbox.tree("home/myapp/plugin-store/packages"), [""; 0]);
     }
+    // The lock pins bytes. The index says where they are.
+    sandbox.write("plugins.lock", lock.replace("downloads/hi-", "downloads/evil-"));
+    sandbox.myapp("plugin sync").ok();
+    sandbox.myapp("hi").ok().prints("hi 1.0.0");
 }
 
 #[test]

@@ -39,9 +39,11 @@ mod releases;
 mod reloading;
 mod serial;
 mod sidecars;
+mod teams;
 mod toolchains;
 mod two_way;
 mod values;
+mod windows;
 
 use plugin_registry::{Builder, Registry};
 

@@ -263,7 +263,7 @@ fn bad_declarations_name_the_cause() {
             "line 2: it has a merge conflict",
         ),
         ("[plugins]\n'a/hi' = { index = 'b' }", "another in `index`"),
-        ("version = 2", "format version 2"),
+        ("version = 3", "format version 3"),
     ] {
         sandbox.write("plugins.toml", text);
         sandbox.assert_refused("sync", 1, "plugins.toml");

@@ -165,8 +165,9 @@ fn a_build_for_another_machine_describes_itself() {
     bytes[18..20].copy_from_slice(&22_u16.to_ne_bytes());
     sandbox.write("libmemory.so", bytes);
     let line = "plugin index publish index libmemory.so";
-    sandbox.plugctl(&line["plugin ".len()..]).exits(1).says("architecture is s390x");
-    let published = sandbox.myapp(&format!("{line} --platform linux/s390x")).ok();
+    let published = sandbox.myapp(line).ok();
+    let selector = &manifest(&sandbox, "plugins/memory")["spec"]["platforms"][0]["selector"];
+    assert_eq!(selector["matchLabels"]["arch"], "s390x");
     published.prints("memory 1.0.0").says("`add` will refuse it").says("built in");
     let annotations = &manifest(&sandbox, "plugins/memory")["metadata"]["annotations"];
     assert_eq!(annotations["plugin-registry/plugins"], "example.io/memory");
@@ -175,7 +176,11 @@ fn a_build_for_another_machine_describes_itself() {
 #[test]
 fn a_command_for_another_system_is_pointed_out() {
     let sandbox = Sandbox::new();
-    sandbox.write("myapp-hello", b"\xcf\xfa\xed\xfe and the rest");
+    // The header of a Mach-O executable for arm64, with no load commands.
+    sandbox.write(
+        "myapp-hello",
+        [0xfeed_facf_u32, 0x0100_000c, 0, 2, 0, 0, 0, 0].map(u32::to_le_bytes).concat(),
+    );
     sandbox.sh("chmod +x myapp-hello");
     let line = "plugin index publish index myapp-hello --package @1.0.0 --summary Hi --platform";
     sandbox.myapp(&format!("{line} linux/arm64 --dry-run")).ok().says("not built for linux");

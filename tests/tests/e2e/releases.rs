@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use e2e::{Run, Sandbox, binary, root};
 use object_store::ObjectStore;
 use plugin_registry::Home;
+use plugin_registry_input::layout::project_links;
 use serde_json::Value;
 
 use crate::external;
@@ -111,8 +112,8 @@ fn an_old_store_and_lock_open_whole() {
         sandbox.sh(&format!("cp -R '{}/user/.' .; chmod -R go-w .", release.display()));
         // A project's folder in the store is named for its path, and two files hold paths.
         let home = Home::at(sandbox.path("home/myapp"));
-        let project = home.__project(&sandbox.path("project"));
-        fs::rename(home.__project("/example/project".as_ref()), &project).unwrap();
+        let project = project_links(home.root(), &sandbox.path("project"));
+        fs::rename(project_links(home.root(), "/example/project".as_ref()), &project).unwrap();
         for file in
             [project.join(".synced.json"), sandbox.path("home/myapp/plugin-store/indexes.json")]
         {

@@ -23,11 +23,7 @@ pub(super) fn run(
         (Api::read(&super::interface(session, None)?.to_openrpc())?, &session.target.program);
     let whole = std::path::absolute(folder).unwrap_or_default();
     let name = &*whole.file_name().unwrap_or_default().to_string_lossy();
-    let command = &if program.reserved.is_empty() {
-        format!("plugctl --host {}", program.name)
-    } else {
-        format!("{} plugin", program.name)
-    };
+    let command = &program.command();
     let language = match language {
         Language::Rust => plugin_cli_kit::Language::Rust,
         Language::Python => plugin_cli_kit::Language::Python,

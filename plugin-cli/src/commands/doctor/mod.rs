@@ -18,7 +18,12 @@ use crate::session::Session;
 /// How long a module has to load, which may include compiling it.
 const COMPILING: std::time::Duration = std::time::Duration::from_secs(120);
 
-pub(super) fn run(session: &Session<'_>, load: bool) -> Outcome {
+/// `amend` adds what is wrong with the installation.
+pub(super) fn run(
+    session: &Session<'_>,
+    load: bool,
+    amend: impl FnOnce(&mut Vec<Problem>),
+) -> Outcome {
     let folders = session.target.folders.as_ref().filter(|_| load);
     if let Some((builder, first)) = folders.zip(libraries::assignment()) {
         return libraries::try_for_parent(loadable(builder, Delivery::Library), first);
@@ -33,8 +38,7 @@ pub(super) fn run(session: &Session<'_>, load: bool) -> Outcome {
         problems.extend(registry.entries().iter().filter_map(crlf_script));
     }
     problems.extend(folders.into_iter().flat_map(load_failures));
-    #[cfg(feature = "install")]
-    problems.extend(super::install::problems(session.target));
+    amend(&mut problems);
 
     output::print(session.options.output, &Diagnosis::new(&problems))?;
     match problems.iter().filter(|problem| !problem.is_warning()).count() {

@@ -53,6 +53,13 @@ pub(crate) fn describe(session: &Session<'_>, name: &str) -> Option<Outcome> {
         Err(error) if error.code() == Some(plugin_core::code::AMBIGUOUS) => {
             return Some(Err(error.into()));
         }
+        // Its manifest is there, and can't be read.
+        Err(error)
+            if format!("{error:#}").contains(&format!("{name}.yaml"))
+                && error.code() != Some(plugin_core::code::NOT_FOUND) =>
+        {
+            return Some(Err(error.into()));
+        }
         release => release.ok()?,
     };
     let installed = is_installed(&installer).ok()?(&release);

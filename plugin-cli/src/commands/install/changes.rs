@@ -43,7 +43,7 @@ fn show_caveats(session: &Session<'_>, change: &PackageChange) {
     }
 }
 
-fn show_all(session: &Session<'_>, report: &Report) -> Outcome {
+pub(super) fn show_all(session: &Session<'_>, report: &Report) -> Outcome {
     let rows: Vec<_> = report
         .changes()
         .iter()
@@ -51,6 +51,11 @@ fn show_all(session: &Session<'_>, report: &Report) -> Outcome {
         .collect();
     output::print(session.options.output, &rows)?;
     report.changes().iter().for_each(|change| show_caveats(session, change));
+    show_errors(report)
+}
+
+pub(super) fn show_errors(report: &Report) -> Outcome {
+    let rows = report.changes();
     match report.errors() {
         [] => Ok(()),
         [only] if rows.is_empty() => Err(only.clone().into()),
@@ -71,34 +76,42 @@ fn common_exit(errors: &[plugin_core::Error]) -> Option<Exit> {
 }
 
 pub(crate) fn add(session: &Session<'_>, text: &str, options: &AddOptions) -> Outcome {
-    let source = PackageSource::parse(text, options.sha256.as_deref()).map_err(Failure::usage)?;
+    let parse = |text: &str| match &options.archive {
+        Some(archive) => Ok(PackageSource::manifest_with_archive(text, archive)),
+        None => PackageSource::parse(text, options.sha256.as_deref()).map_err(Failure::usage),
+    };
+    let sources = [text]
+        .into_iter()
+        .chain(options.more.iter().map(String::as_str))
+        .map(parse)
+        .collect::<Outcome<Vec<_>>>()?;
     let installer =
         options.platform.clone().into_iter().fold(session.installer()?, Installer::with_platform);
     let installer = installer.with_allowed(&options.allow.allow);
     if options.project {
-        return declare(session, &installer, &source);
+        return declare(session, &installer, &sources);
     }
-    let change = installer.add(&source)?;
-    show_one(session, &change)?;
-    let package = change.package();
-    if let Some(dir) = package
-        .link()
-        .and_then(|link| link.parent())
-        .filter(|_| package.delivery() == Delivery::Command && session.target.folders.is_some())
-    {
-        let path = env::var_os("PATH").unwrap_or_default();
-        let is_on_path = env::split_paths(&path).any(|on| {
-            on == dir
-                || on.canonicalize().is_ok_and(|on| dir.canonicalize().is_ok_and(|dir| dir == on))
-        });
-        if !is_on_path && !session.options.dry_run {
-            console::note(format_args!(
-                "{} is not on PATH; add it there, so that every program finds the command",
-                dir.display()
-            ));
+    let (changes, shown) = match &sources[..] {
+        [only] => {
+            installer.add(only).map(|change| (vec![change.clone()], show_one(session, &change)))?
         }
+        several => installer
+            .add_all(several)
+            .map(|report| (report.changes().into(), show_all(session, &report)))?,
+    };
+    let commands =
+        changes.iter().map(PackageChange::package).filter(|it| it.delivery() == Delivery::Command);
+    if let Some(dir) = commands.filter_map(|it| it.link()?.parent()).next()
+        && session.target.folders.is_some()
+        && !session.options.dry_run
+        && !super::health::is_reached_by_path(dir)
+    {
+        console::note(format_args!(
+            "{} is not on PATH; add it there, so that every program finds the command",
+            dir.display()
+        ));
     }
-    Ok(())
+    shown
 }
 
 fn project(session: &Session<'_>, installer: &Installer) -> Outcome<Option<Project>> {
@@ -110,7 +123,7 @@ fn project(session: &Session<'_>, installer: &Installer) -> Outcome<Option<Proje
     Ok(setup::project(session.target, installer)?)
 }
 
-fn existing_project(session: &Session<'_>, installer: &Installer) -> Outcome<Project> {
+pub(super) fn existing_project(session: &Session<'_>, installer: &Installer) -> Outcome<Project> {
     let builder = session.target.program.builder.as_ref();
     let file = builder
         .map(|builder| builder.host_settings().project_file().to_owned())
@@ -120,16 +133,19 @@ fn existing_project(session: &Session<'_>, installer: &Installer) -> Outcome<Pro
     project(session, installer)?.ok_or_else(|| failure.help("`add --project NAME` makes one"))
 }
 
-fn declare(session: &Session<'_>, installer: &Installer, source: &PackageSource) -> Outcome {
+fn declare(session: &Session<'_>, installer: &Installer, sources: &[PackageSource]) -> Outcome {
     let refusal = || {
         Failure::usage("a project declares names from an index, so that others can fetch them too")
     };
-    let declaration = source.declaration().ok_or_else(refusal)?;
+    let declarations = sources
+        .iter()
+        .map(|it| it.declaration().ok_or_else(refusal))
+        .collect::<Outcome<Vec<_>>>()?;
     let project = match project(session, installer)? {
         Some(project) => project,
         None => installer.project_in(&env::current_dir().map_err(plugin_core::Error::from)?)?,
     };
-    let report = installer.declare(&project, &declaration)?;
+    let report = installer.declare_all(&project, &declarations)?;
     // What the project had already is no success of this command's.
     let is_idle = report.changes().iter().all(|change| change.action() == Action::Unchanged);
     show_all(session, &report).map_err(|mut failure| {
@@ -172,7 +188,7 @@ pub(super) fn rollback(session: &Session<'_>, installer: &Installer, name: &str)
 }
 
 /// The user can see a plugin that is none of their packages: a built-in, or the project's.
-fn not_the_users(
+pub(super) fn not_the_users(
     session: &Session<'_>,
     installer: &Installer,
     name: Option<&str>,
