@@ -16,7 +16,8 @@ const OTHERS: &[&str] =
     &["get", "list", "remove", "resolve", "call", "doctor", "upgrade", "rollback"];
 
 /// The commands that came after release 0.1. Each gives way to a command plugin of its name.
-const NEWER: &[&str] = &["env", "gc", "import", "new", "pin", "schema", "test", "unpin", "vendor"];
+const NEWER: &[&str] =
+    &["env", "gc", "import", "new", "pin", "push", "schema", "test", "unpin", "vendor"];
 
 /// plugctl's flags that take no value.
 const SWITCHES: &[&str] = &["--dry-run", "--yes", "-y", "--force", "--own"];
@@ -34,6 +35,8 @@ pub(crate) struct Selection {
     host: Option<String>,
     dirs: Vec<PathBuf>,
     needs_plugins: bool,
+    /// Whether `host` is that of the project's file.
+    is_from_project: bool,
 }
 
 impl Selection {
@@ -88,6 +91,7 @@ impl Selection {
         if is_about_project && selection.host.is_none() {
             selection.host =
                 std::env::current_dir().ok().and_then(|dir| Project::host_around(&dir));
+            selection.is_from_project = true;
         }
         selection
     }
@@ -118,7 +122,9 @@ impl Selection {
 
     /// Any other name is an app that keeps its plugins in the standard folders.
     fn app(&self, name: &str, hosts: &Registry) -> Result<Plugins> {
-        let home = Home::of(name).map_err(|error| error.with_code(code::INVALID))?;
+        let place =
+            if self.is_from_project { "`host` in the project's plugins.toml" } else { "--host" };
+        let home = Home::of(name).map_err(|error| error.with_code(code::INVALID).at(place))?;
         let app = builder(name).without_builtins().standard_dirs();
         let has_folder = || {
             home.root().join("plugin-store").exists()

@@ -32,7 +32,6 @@ pub(crate) fn help(message: impl Display) {
     say("help", AnsiColor::Cyan, message);
 }
 
-#[cfg(feature = "install")]
 pub(crate) fn note(message: impl Display) {
     say("note", AnsiColor::Green, message);
 }

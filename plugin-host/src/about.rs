@@ -158,6 +158,9 @@ pub struct Layout {
     pub env: BTreeMap<String, String>,
     /// The index that its users have without adding one.
     pub default_index: Option<String>,
+    /// The minisign public keys of which one must have signed each build from that index.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub default_index_keys: Vec<String>,
     /// The one folder that it reads in place of the standard ones, with plugins at `NAME/VERSION/NAME`.
     ///
     /// Such a host lists and removes what is there itself. Packages are linked in for it, each after
@@ -201,6 +204,13 @@ impl Layout {
     #[must_use]
     pub fn with_default_index(self, source: impl Into<String>) -> Self {
         Self { default_index: Some(source.into()), ..self }
+    }
+
+    /// Adds to [`default_index_keys`](Self::default_index_keys).
+    #[must_use]
+    pub fn with_default_index_key(mut self, key: impl Into<String>) -> Self {
+        self.default_index_keys.push(key.into());
+        self
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct Profile {
     /// The interfaces that the host has declared in full.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     declared: Vec<InterfaceSpec>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    default_index_keys: Vec<crate::PublicKey>,
 }
 
 /// Whether both would answer to one name. An empty kind is one that is not known yet.
@@ -40,7 +42,12 @@ impl Installer {
             let declared = self.settings.interfaces().to_vec();
             let versions = declared.iter().map(|it| (it.kind().into(), it.version().clone()));
             let interfaces = self.interfaces.iter().cloned().chain(versions).collect();
-            let mut own = Profile { builtins: Vec::new(), interfaces, declared };
+            let mut own = Profile {
+                builtins: Vec::new(),
+                interfaces,
+                declared,
+                default_index_keys: self.default_index_keys.clone(),
+            };
             for entry in registry.entries().iter().filter(|entry| entry.is_builtin()) {
                 own.builtins.push(PluginInfo::new(entry.name(), entry.kind()));
                 own.interfaces.extend(
@@ -59,6 +66,10 @@ impl Installer {
     /// other had when it last installed something.
     pub fn interfaces(&self) -> &[InterfaceSpec] {
         &self.profile().declared
+    }
+
+    pub(crate) fn default_index_keys(&self) -> Vec<crate::PublicKey> {
+        self.profile().default_index_keys.clone()
     }
 
     pub(crate) fn record_profile(&self, locked: &Locked<'_>) -> Result<()> {

@@ -4,5 +4,7 @@
 pub const CHECKSUM: &str = "install.checksum";
 /// A download failed.
 pub const NETWORK: &str = "install.network";
+/// A build lacks the signature that it must have, or has a wrong one.
+pub const SIGNATURE: &str = "install.signature";
 /// The `plugins.toml` names another host.
 pub const OTHER_HOST: &str = "install.other-host";

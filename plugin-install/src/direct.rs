@@ -32,6 +32,7 @@ impl Installer {
             caveats: String::new(),
             wants: Vec::new(),
             has_digests: false,
+            signer: None,
         }
     }
 
@@ -48,15 +49,17 @@ impl Installer {
         }
     }
 
-    /// Makes a package in the folder `scratch`. `uri` is a URL, or an absolute path.
+    /// Makes a package in the folder `scratch`. `uri` is a URL, or an absolute path. `check` may refuse a single file once it
+    /// is at `scratch/download`, before it is unpacked.
     pub(crate) fn prepare_direct(
         &self,
         uri: &str,
         sha256: Option<&str>,
         scratch: &Path,
+        check: &dyn Fn() -> Result<()>,
     ) -> Result<Package> {
         let dir = scratch.join("package");
-        let (sha256, bin) = self.gather(uri, sha256, scratch, &dir.join("files"))?;
+        let (sha256, bin) = self.gather(uri, sha256, scratch, &dir.join("files"), check)?;
         let mut draft = self.direct_draft(uri, &sha256);
         let typed = self.typed_name(&name_of(&bin));
         (draft.name, draft.plugins) =
@@ -79,6 +82,7 @@ impl Installer {
         sha256: Option<&str>,
         scratch: &Path,
         root: &Path,
+        check: &dyn Fn() -> Result<()>,
     ) -> Result<(String, PathBuf)> {
         let (path, name, download) = (Path::new(uri), last_segment(uri), scratch.join("download"));
         let fetcher = self.fetcher(&name);
@@ -106,6 +110,7 @@ impl Installer {
             }
         } else {
             let sha256 = fetcher.fetch(uri, scratch, sha256, &download)?;
+            check()?;
             let bare = payload::without_compression_ending(&name);
             return match payload::unpack(&download, root, bare, &self.limits)? {
                 Unpacked::Bare if bare.ends_with(".wasm") => Ok((sha256, bare.into())),

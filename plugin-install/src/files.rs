@@ -83,6 +83,11 @@ struct Versioned<T> {
 
 /// One of the store's own files.
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    read_json_up_to(path, FORMAT)
+}
+
+/// As [`read_json`], for a file whose format has versions up to the `newest`.
+pub(crate) fn read_json_up_to<T: DeserializeOwned>(path: &Path, newest: u64) -> Result<Option<T>> {
     #[derive(serde::Deserialize)]
     struct Head {
         format: u64,
@@ -91,15 +96,18 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let read = || {
         let Some(text) = read_text(path, 32 << 20)? else { return Ok(None) };
         let damaged = |error| invalid(format_args!("it is damaged ({error}); delete it"));
-        check_format(serde_json::from_str::<Head>(&text).map_err(damaged)?.format, FORMAT)?;
+        check_format(serde_json::from_str::<Head>(&text).map_err(damaged)?.format, newest)?;
         serde_json::from_str(&text).map(Some).map_err(damaged)
     };
     read().at(path)
 }
 
 pub(crate) fn to_json(content: &impl Serialize) -> Result<String> {
-    Ok(serde_json::to_string_pretty(&Versioned { format: FORMAT, content }).map_err(Error::wrap)?
-        + "\n")
+    to_json_as(FORMAT, content)
+}
+
+pub(crate) fn to_json_as(format: u64, content: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(&Versioned { format, content }).map_err(Error::wrap)? + "\n")
 }
 
 /// Replaces a file by renaming a new one from `scratch`, a folder on the same volume. A link is written
@@ -233,4 +241,11 @@ pub(crate) fn resolve_parent(path: &Path) -> Result<PathBuf> {
     let resolved = dunce::canonicalize(path).at(path)?;
     let parent = absolute(path).parent().and_then(|parent| dunce::canonicalize(parent).ok());
     Ok(parent.zip(path.file_name()).map_or(resolved, |(parent, name)| parent.join(name)))
+}
+
+/// `path` with `ending` after its whole name.
+pub(crate) fn with_ending(path: &Path, ending: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
 }

@@ -69,6 +69,7 @@ impl Installer {
             (Some(Some(_)), _) => "run `gc`".into(),
             (Some(None), _) => format!("run `sync{flag}` in its project"),
             (None, Some(package)) => match package.index() {
+                Some(index) if crate::oci::is_registry(index) => format!("run `add {index}{flag}`"),
                 Some(index) => format!("run `add {index}/{name}{flag}`"),
                 None if crate::payload::is_local(package.uri()) => {
                     format!("run `add {}{flag}`", package.uri())

@@ -9,9 +9,12 @@ use plugin_resolve::Key;
 
 use crate::catalog::precedence_for;
 use crate::checks::Profile;
+use crate::oci::{Reference, Repository, is_registry};
 use crate::source::Wanted;
 use crate::store::{Stage, Store};
-use crate::{Build, Indexes, Limits, Observer, Package, Platform, Release, files, payload};
+use crate::{
+    Build, Indexes, Limits, Observer, Package, Platform, PublicKey, Release, files, payload,
+};
 
 pub(crate) type Clashes = dyn Fn(&[PluginInfo]) -> Result<Vec<String>> + Send + Sync;
 
@@ -27,6 +30,8 @@ pub struct Installer {
     pub(crate) limits: Limits,
     pub(crate) observer: Arc<dyn Observer>,
     pub(crate) default_index: Option<String>,
+    pub(crate) default_index_keys: Vec<PublicKey>,
+    pub(crate) key: Option<PublicKey>,
     pub(crate) interfaces: Vec<(String, Version)>,
     pub(crate) clashes: Vec<Arc<Clashes>>,
     pub(crate) allowed: Vec<String>,
@@ -51,6 +56,10 @@ pub(crate) struct Work {
     pub(crate) free: HashSet<(String, String)>,
     /// The folders of the packages whose files are as they were installed.
     pub(crate) intact: HashSet<PathBuf>,
+    /// The clients of registries, by `oci://HOST/REPO`.
+    pub(crate) repositories: HashMap<String, Arc<Repository>>,
+    /// The repositories that the user has agreed to fetch from.
+    pub(crate) agreed: HashSet<String>,
 }
 
 impl fmt::Debug for Installer {
@@ -78,6 +87,8 @@ impl Installer {
             limits: Limits::default(),
             observer: Arc::new(()),
             default_index: None,
+            default_index_keys: Vec::new(),
+            key: None,
             interfaces: Vec::new(),
             clashes: Vec::new(),
             allowed: Vec::new(),
@@ -102,6 +113,21 @@ impl Installer {
     #[must_use]
     pub fn with_default_index(self, source: impl Into<String>) -> Self {
         Self { default_index: Some(source.into()), ..self }
+    }
+
+    /// Requires that each build from the index called `default` is signed by one of the keys given here. Keys that
+    /// the user gives to that index take their place.
+    #[must_use]
+    pub fn with_default_index_key(mut self, key: PublicKey) -> Self {
+        self.default_index_keys.push(key);
+        Self { profile: OnceLock::new(), ..self }
+    }
+
+    /// Requires this signer of the packages that are asked for, as `--key` does. It takes the place of the signer
+    /// that they had, and their later versions must have it too.
+    #[must_use]
+    pub fn with_key(self, key: PublicKey) -> Self {
+        Self { key: Some(key), ..self }
     }
 
     /// Adds built-ins that the registry does not know of, such as the host's subcommands. `clashes` is given
@@ -206,14 +232,17 @@ impl Installer {
         self.store.linked(&self.store.link(link)?).ok()?
     }
 
-    /// The release that `add` would install for `[index/]name[@req]`: the newest that has a build for the
+    /// The release that `add` would install for `[index/]name[@req]` or `oci://HOST/REPO[:TAG]`: the newest that has a build for the
     /// platform and that the host can load, stable first.
     ///
     /// # Errors
     /// If no index lists it or several do, or no version fits.
     pub fn select(&self, wanted: &str) -> Result<Release> {
         self.begin();
-        self.select_wanted(&Wanted::parse(wanted)?)
+        match is_registry(wanted) {
+            true => self.select_in_registry(&Reference::parse(wanted)?, None),
+            false => self.select_wanted(&Wanted::parse(wanted)?),
+        }
     }
 }
 
@@ -233,6 +262,9 @@ impl Installer {
     }
 
     pub(crate) fn select_wanted(&self, wanted: &Wanted) -> Result<Release> {
+        if let Some(place) = wanted.registry() {
+            return self.select_in_registry(&Reference::parse(place)?, Some(&wanted.key));
+        }
         let releases = self
             .indexes()
             .releases(wanted, |releases| self.choose(releases, &wanted.key).is_ok())?;
@@ -251,11 +283,7 @@ impl Installer {
         let mut fitting: Vec<_> =
             releases.iter().filter(|release| key.allows(&release.version)).collect();
         fitting.sort_by_key(|release| std::cmp::Reverse(precedence_for(key, &release.version)));
-        let check = |release: &&Release| {
-            let build = release.build_for(&self.platform)?;
-            self.check_interfaces(&release.name, &release.interfaces())?;
-            self.check_reachable(release, build)
-        };
+        let check = |release: &&Release| self.check_installable(release);
         match (fitting.iter().find(|release| check(release).is_ok()), fitting.first()) {
             (Some(release), _) => Ok(release),
             (None, Some(newest)) => check(newest).map(|()| *newest),
@@ -270,6 +298,12 @@ impl Installer {
                 ))
             }
         }
+    }
+
+    pub(crate) fn check_installable(&self, release: &Release) -> Result<()> {
+        let build = release.build_for(&self.platform)?;
+        self.check_interfaces(&release.name, &release.interfaces())?;
+        self.check_reachable(release, build)
     }
 
     pub(crate) fn check_reachable(&self, release: &Release, build: &Build) -> Result<()> {

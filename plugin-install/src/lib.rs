@@ -32,6 +32,7 @@ mod installer;
 mod krew;
 mod limits;
 mod observer;
+pub mod oci;
 mod parallel;
 mod payload;
 mod pins;
@@ -39,9 +40,9 @@ mod pipeline;
 mod platform;
 mod process_tree;
 mod project;
-#[allow(missing_docs, reason = "it is hidden, and `plugin-cli` describes each field as a flag")]
 mod publish;
 mod shims;
+mod signature;
 mod source;
 mod staging;
 mod store;
@@ -54,7 +55,7 @@ pub use crate::limits::Limits;
 pub use crate::observer::Observer;
 pub use crate::platform::Platform;
 pub use crate::project::{Declaration, LockPolicy, Project};
-#[doc(hidden)]
-pub use crate::publish::Publication as __Publication;
+pub use crate::publish::{Publication, Published};
+pub use crate::signature::{PublicKey, SecretKey, Signer};
 pub use crate::source::PackageSource;
 pub use crate::store::Package;

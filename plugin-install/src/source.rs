@@ -5,14 +5,16 @@ use plugin_core::{Name, Result};
 use plugin_resolve::Key;
 
 use crate::files::{self, invalid};
+use crate::oci::{Reference, is_registry};
 
-/// What to install: an entry of an index, a local file or folder, or a URL.
+/// What to install: an entry of an index, a repository of a registry, a local file or folder, or a URL.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PackageSource(pub(crate) Kind);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Entry(Wanted),
+    Registry(Reference),
     File {
         path: PathBuf,
         sha256: Option<String>,
@@ -31,11 +33,21 @@ pub(crate) enum Kind {
 /// `[index/]name[@req]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Wanted {
+    /// An index's name, or `oci://HOST/REPO`.
     pub(crate) index: Option<String>,
     pub(crate) key: Key,
 }
 
 impl Wanted {
+    /// This very version of a package.
+    pub(crate) fn exactly(index: &str, name: &str, version: &plugin_core::Version) -> Result<Self> {
+        Ok(Self { index: Some(index.into()), key: format!("{name}@{version}").parse()? })
+    }
+
+    pub(crate) fn registry(&self) -> Option<&str> {
+        self.index.as_deref().filter(|index| is_registry(index))
+    }
+
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let key: Key = text.parse()?;
         // An index's name has no dot, and a domain has one.
@@ -54,6 +66,9 @@ impl Wanted {
 
 impl fmt::Display for Wanted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(place) = self.registry() {
+            return write!(f, "{} from {place}", self.key);
+        }
         self.index.iter().try_for_each(|index| write!(f, "{index}/"))?;
         self.key.fmt(f)
     }
@@ -91,6 +106,12 @@ impl PackageSource {
             || text.contains(['/', '.', '\\']) && path.is_file();
         Ok(Self(match (file_url(text), sha256) {
             (Some(path), sha256) => Kind::File { path, sha256 },
+            (None, None) if is_registry(text) => Kind::Registry(Reference::parse(text)?),
+            (None, Some(_)) if is_registry(text) => {
+                return Err(invalid(
+                    "a registry has its own checksums; to fix one, write oci://HOST/REPO@sha256:DIGEST",
+                ));
+            }
             (None, Some(sha256)) if text.contains("://") => Kind::Url { url: text.into(), sha256 },
             (None, None) if text.contains("://") => {
                 return Err(invalid("a URL needs its checksum; give it with --sha256"));

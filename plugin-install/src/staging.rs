@@ -19,7 +19,7 @@ impl Installer {
     }
 
     pub(crate) fn fetcher<'a>(&'a self, name: &'a str) -> Fetcher<'a> {
-        Fetcher { name, limits: &self.limits, observer: &*self.observer }
+        Fetcher { name, installer: self }
     }
 
     /// The receipt of a release, as far as its manifest tells.
@@ -56,6 +56,7 @@ impl Installer {
             caveats: release.caveats.clone(),
             wants: Vec::new(),
             has_digests: false,
+            signer: None,
         }
     }
 

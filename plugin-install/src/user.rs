@@ -84,7 +84,11 @@ impl Installer {
             });
             sources.push(
                 match newest.map_err(|error| error.at(format_args!("can't upgrade `{own}`"))) {
-                    Ok(newest) if package.version() >= Some(newest.version()) => {
+                    Ok(newest)
+                        if package.version() > Some(newest.version())
+                            || package.version() == Some(newest.version())
+                                && self.key.is_none() =>
+                    {
                         Ok(Source::Stored(package.into()))
                     }
                     newest => newest.map(|newest| Source::Release(newest.into(), None)),
@@ -200,6 +204,13 @@ impl Installer {
         };
         match kind {
             Kind::Entry(wanted) => self.entry_source(wanted, state),
+            Kind::Registry(reference) => {
+                let release = self.select_in_registry(reference, None)?;
+                match reference.selector {
+                    Some(_) => Ok(Source::Release(release.into(), None)),
+                    None => self.installed_or(&Key::any(&release.name), release, state),
+                }
+            }
             Kind::Url { url, sha256 } => Ok(Source::Direct(url.clone(), Some(sha256.clone()))),
             Kind::Carried { manifest: path, archive } => manifest(
                 &files::resolve_parent(path)?,
@@ -214,7 +225,6 @@ impl Installer {
         }
     }
 
-    /// What is installed stays if it fits, even though there is a newer version.
     fn entry_source(&self, wanted: &Wanted, state: &State) -> Result<Source> {
         let release = self.select_wanted(wanted).map_err(|error| {
             match self.not_installed(wanted.key.name()) {
@@ -227,12 +237,17 @@ impl Installer {
                 _ => error,
             }
         })?;
+        self.installed_or(&wanted.key, release, state)
+    }
+
+    /// What is installed stays if it fits, even though there is a newer version.
+    fn installed_or(&self, key: &Key, release: Release, state: &State) -> Result<Source> {
         // `1.0.0` allows `1.0.0+build.2`, but is that very version where the index lists it.
-        let exact = wanted.key.exact_version().filter(|exact| *exact == release.version());
+        let exact = key.exact_version().filter(|exact| *exact == release.version());
         let is_enough = |current: &Package| {
             current.index() == Some(release.index())
                 && exact.is_none_or(|exact| current.version() == Some(exact))
-                && current.version().is_some_and(|version| wanted.key.allows(version))
+                && current.version().is_some_and(|version| key.allows(version))
         };
         let is_native = self.platform == crate::Platform::current();
         let Some(current) =
@@ -249,18 +264,19 @@ impl Installer {
                 release.name, release.version
             ));
         }
-        if self.is_intact(&current) {
+        if self.is_intact(&current) && self.key.is_none() {
             return Ok(Source::Stored(current.into()));
         }
-        let same = Wanted::parse(&format!(
-            "{}/{}@{}",
-            release.index,
-            release.name,
-            current.version().unwrap_or(&release.version)
-        ))?;
+        let same = Wanted::exactly(
+            &release.index,
+            &release.name,
+            current.version().unwrap_or(&release.version),
+        )?;
         let help = |error: Error| {
+            let cause =
+                if self.is_intact(&current) { "has to be checked again" } else { "is damaged" };
             error.at(format_args!(
-                "`{0}` is damaged, and `remove {0}` makes room for another version",
+                "`{0}` {cause}, and `remove {0}` makes room for another version",
                 release.name
             ))
         };

@@ -2,6 +2,7 @@
 
 mod apiserver;
 mod built;
+mod oci;
 mod publish;
 mod run;
 mod sandbox;
@@ -13,6 +14,7 @@ pub use crate::apiserver::{ApiServer, sum_of_samples, tls_provider};
 pub use crate::built::{
     binary, build_aborting_library, cargo, cargo_for_wasi, example, library, module, root, target,
 };
+pub use crate::oci::{Auth, OciRegistry};
 pub use crate::publish::{Item, gzip, sha256, tar};
 pub use crate::run::{Ran, Run, eventually, is_running, signal};
 pub use crate::sandbox::Sandbox;

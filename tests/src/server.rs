@@ -18,6 +18,8 @@ pub enum Answer {
     Status(u16),
     /// Sends this status with this header line.
     Header(u16, String),
+    /// Sends these bytes with this header line.
+    BodyWith(String, Vec<u8>),
     /// Sends these bytes to a request with this `Authorization`, and 401 to any other.
     Private(String, Vec<u8>),
     /// Redirects to this path.
@@ -121,6 +123,7 @@ fn respond(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         }
         Answer::Status(status) => send(status, "", 0, b""),
         Answer::Header(status, line) => send(status, &format!("{line}\r\n"), 0, b""),
+        Answer::BodyWith(line, body) => send(200, &format!("{line}\r\n"), body.len() as u64, &body),
         Answer::Private(wanted, body) => {
             match head.iter().any(|line| value_of(line, "authorization") == Some(&wanted)) {
                 true => send(200, "", body.len() as u64, &body),

@@ -3,7 +3,14 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use plugin_install::Platform;
+use plugin_install::{Platform, PublicKey};
+
+/// The key itself, or its file.
+fn public_key(text: &str) -> Result<PublicKey, String> {
+    let is_path = text.ends_with(".pub") || std::path::Path::new(text).exists();
+    let key = if is_path { PublicKey::read(text.as_ref()) } else { text.parse() };
+    key.map_err(|error| format!("{error:#}"))
+}
 
 /// The flag of each command that may install a module.
 #[derive(Debug, Args)]
@@ -27,6 +34,9 @@ pub(crate) struct AddOptions {
     /// The checksum of the file or URL
     #[arg(long, value_name = "HEX")]
     pub(crate) sha256: Option<String>,
+    /// Require this signer: a minisign public key, or its file
+    #[arg(long, value_name = "PUBLIC_KEY", value_parser = public_key)]
+    pub(crate) key: Option<PublicKey>,
     /// Pick the build for this platform
     #[arg(long, value_name = "OS/ARCH")]
     pub(crate) platform: Option<Platform>,
@@ -43,6 +53,9 @@ pub(crate) enum InstallAction {
         allow: Allow,
         /// Only this one
         name: Option<String>,
+        /// Require this signer: a minisign public key, or its file
+        #[arg(long, value_name = "PUBLIC_KEY", value_parser = public_key, requires = "name")]
+        key: Option<PublicKey>,
         /// Upgrade this project's lock, within what plugins.toml allows
         #[arg(long)]
         project: bool,
@@ -87,6 +100,14 @@ pub(crate) enum InstallAction {
         /// Only the builds for this platform; repeatable
         #[arg(long, value_name = "OS/ARCH")]
         platform: Vec<Platform>,
+    },
+    /// Pack a built plugin, and push it to an OCI registry under its version's tag
+    Push {
+        /// The repository
+        #[arg(value_name = "oci://HOST/REPO")]
+        repository: String,
+        #[command(flatten)]
+        contents: Contents,
     },
     /// Keep `upgrade` from moving a plugin
     Pin {
@@ -133,6 +154,9 @@ pub(crate) enum IndexAction {
         name: String,
         /// A git URL or a folder
         source: String,
+        /// Require that one of these minisign public keys has signed each build; repeatable
+        #[arg(long, value_name = "PUBLIC_KEY", value_parser = public_key)]
+        key: Vec<PublicKey>,
     },
     /// List the indexes
     List,
@@ -154,6 +178,17 @@ pub(crate) enum IndexAction {
 pub(crate) struct Publish {
     /// The index's folder; it is made if need be
     pub(crate) folder: PathBuf,
+    #[command(flatten)]
+    pub(crate) contents: Contents,
+    /// Where the archive will be uploaded; otherwise it is fetched with the index
+    #[arg(long, value_name = "URL")]
+    pub(crate) base_url: Option<String>,
+}
+
+/// What `index publish` and `push` pack.
+#[derive(Debug, Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct Contents {
     /// A library, an executable, a script or a command, or a folder that holds one
     pub(crate) file: PathBuf,
     /// Pack this file or folder too, such as a licence; repeatable
@@ -165,9 +200,9 @@ pub(crate) struct Publish {
     /// The line that `search` shows, in place of the plugin's description
     #[arg(long, value_name = "TEXT")]
     pub(crate) summary: Option<String>,
-    /// Where the archive will be uploaded; otherwise it is fetched with the index
-    #[arg(long, value_name = "URL")]
-    pub(crate) base_url: Option<String>,
+    /// Sign it with this minisign secret key, whose password is asked for or is in PLUGCTL_KEY_PASSWORD
+    #[arg(long, value_name = "KEYFILE")]
+    pub(crate) sign: Option<PathBuf>,
     /// The platform that it was built for, if not this one
     #[arg(long, value_name = "OS/ARCH")]
     pub(crate) platform: Option<Platform>,

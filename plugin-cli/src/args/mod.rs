@@ -62,7 +62,7 @@ pub(crate) struct Query {
 
 #[derive(Debug, Args)]
 pub(crate) struct Add {
-    /// `[index/]name[@req]`, a file or folder, or a URL; or what the host takes, such as an image
+    /// `[index/]name[@req]`, `oci://HOST/REPO[:TAG]`, a file or folder, or a URL; or what the host takes, such as an image
     pub(crate) source: String,
     #[cfg(feature = "install")]
     #[command(flatten)]

@@ -7,10 +7,21 @@ use clap::{Arg, ArgAction, Command};
 use plugin_host::Flag;
 
 const OWN: &str = "own";
-const FLAGS: [&str; 9] =
-    ["allow", "archive", "check", "interface-crate", "lang", "mirror", "run", "shell", "verify"];
-const COMMANDS: [&str; 9] =
-    ["env", "gc", "import", "new", "pin", "schema", "test", "unpin", "vendor"];
+const FLAGS: [&str; 11] = [
+    "allow",
+    "archive",
+    "check",
+    "interface-crate",
+    "key",
+    "lang",
+    "mirror",
+    "run",
+    "shell",
+    "sign",
+    "verify",
+];
+const COMMANDS: [&str; 10] =
+    ["env", "gc", "import", "new", "pin", "push", "schema", "test", "unpin", "vendor"];
 
 /// Whether `--own` is among the words, and is ours.
 pub(crate) fn has_own(words: &[OsString], flags: &[Flag]) -> bool {

@@ -108,12 +108,20 @@ fn add_receipt(listed: &mut Listed, package: &Package) {
         (Some(own), Some(version)) if own != version => name += &format!(" {version}"),
         _ => {}
     }
+    let signer = package.signer().map(|signer| {
+        format!(
+            "{} ({})",
+            signer.key(),
+            if signer.is_required() { "required" } else { "first seen" }
+        )
+    });
     *listed = listed
         .clone()
         .with_detail("Package", name)
         .with_detail("Index", package.index().unwrap_or_default())
         .with_detail("From", package.uri())
         .with_detail("SHA-256", package.sha256())
+        .with_detail("Signer", signer.unwrap_or_default())
         .with_detail("Caveats", package.caveats());
 }
 

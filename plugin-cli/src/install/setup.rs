@@ -25,6 +25,11 @@ pub(crate) fn installer(target: &Target, options: &Options) -> Result<Installer>
     if let Some(index) = program.about.layout.as_ref().and_then(|own| own.default_index.as_ref()) {
         installer = installer.with_default_index(index);
     }
+    for key in program.about.layout.iter().flat_map(|own| &own.default_index_keys) {
+        installer = installer.with_default_index_key(
+            key.parse().map_err(|error: Error| error.at("the key of the host's default index"))?,
+        );
+    }
     if let Some(seconds) =
         env::var("PLUGCTL_TIMEOUT").ok().and_then(|seconds| seconds.parse::<u32>().ok())
     {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use plugin_install::{Index, Release};
+use plugin_install::{Index, PublicKey, Release};
 use plugin_registry_input::without_secrets;
 use serde::Serialize;
 
@@ -101,6 +101,8 @@ impl Report for [ReleaseDescription<'_>; 1] {
 struct IndexRow<'a> {
     name: &'a str,
     source: Cow<'a, str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    keys: &'a [PublicKey],
 }
 
 /// What an `index` command did.
@@ -125,6 +127,7 @@ impl<'a> IndexList<'a> {
         let row = |index: &'a Index| IndexRow {
             name: index.name(),
             source: without_secrets(index.source()),
+            keys: index.keys(),
         };
         Self { rows: indexes.iter().map(row).collect(), news: None }
     }
@@ -149,6 +152,15 @@ impl Report for IndexList<'_> {
     }
 
     fn lines(&self) -> Vec<String> {
+        if self.news.is_none() && self.rows.iter().any(|row| !row.keys.is_empty()) {
+            let keys = |row: &IndexRow<'_>| {
+                row.keys.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
+            };
+            return table(
+                ["NAME", "SOURCE", "KEYS"],
+                self.rows.iter().map(|row| [row.name.into(), row.source.to_string(), keys(row)]),
+            );
+        }
         let rows = self.rows.iter().map(|row| [row.name, &row.source]);
         self.news.clone().unwrap_or_else(|| table(["NAME", "SOURCE"], rows))
     }

@@ -124,7 +124,8 @@ pub(crate) struct Published<'a> {
     pub(crate) sha256: &'a str,
     pub(crate) bin: &'a str,
     pub(crate) manifest: String,
-    pub(crate) archive: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) archive: Option<String>,
     #[serde(skip)]
     pub(crate) is_new: bool,
     #[serde(skip)]

@@ -15,6 +15,7 @@ pub struct Index {
     pub(crate) is_git: bool,
     /// `None` until a git index is first fetched.
     pub(super) folder: Option<PathBuf>,
+    pub(super) keys: Vec<crate::PublicKey>,
     pub(super) limits: crate::Limits,
 }
 
@@ -54,6 +55,11 @@ impl Index {
     /// Its git URL or folder.
     pub fn source(&self) -> &str {
         &self.source
+    }
+
+    /// The keys of which one must have signed each of its builds. With none, a build need not be signed.
+    pub fn keys(&self) -> &[crate::PublicKey] {
+        &self.keys
     }
 
     pub(super) fn names(&self) -> Vec<String> {

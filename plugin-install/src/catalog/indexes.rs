@@ -7,11 +7,15 @@ use plugin_registry_input::without_secrets;
 use serde::{Deserialize, Serialize};
 
 use super::{Index, Release, git, precedence_for};
-use crate::Installer;
 use crate::files::{self, At, invalid, name_of};
+use crate::oci::{Reference, is_registry};
 use crate::source::{Wanted, file_url};
+use crate::{Installer, PublicKey};
 
 const DEFAULT: &str = "default";
+
+/// The format version of a list that has keys. Release 0.1 would ignore them, so it has to refuse the file.
+const WITH_KEYS: u64 = 2;
 
 /// The indexes that a user trusts for one host.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +26,8 @@ pub struct Indexes<'a>(pub(crate) &'a Installer);
 struct Settings {
     /// `None` says that the user removed the host's default.
     indexes: BTreeMap<String, Option<Entry>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    keys: BTreeMap<String, Vec<PublicKey>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,6 +41,12 @@ struct Entry {
 impl Entry {
     /// A folder with manifests is read in place. Anything else is git's to understand.
     fn new(source: &str) -> Result<Self> {
+        if is_registry(source) {
+            return Err(invalid(format_args!(
+                "a registry needs no index; install from it with `add {}`",
+                without_secrets(source)
+            )));
+        }
         let url = file_url(source);
         let path = url.as_deref().unwrap_or(Path::new(source));
         let is_repository =
@@ -72,7 +84,27 @@ impl Indexes<'_> {
     }
 
     fn stored(&self) -> Result<Settings> {
-        Ok(files::read_json(&self.settings_file())?.unwrap_or_default())
+        Ok(files::read_json_up_to(&self.settings_file(), WITH_KEYS)?.unwrap_or_default())
+    }
+
+    fn save(&self, locked: &crate::store::Locked<'_>, settings: &Settings) -> Result<()> {
+        let has_secret = settings
+            .indexes
+            .values()
+            .flatten()
+            .any(|entry| without_secrets(&entry.source) != entry.source);
+        let format = if settings.keys.is_empty() { files::FORMAT } else { WITH_KEYS };
+        locked.write_as(&self.settings_file(), format, has_secret, settings)
+    }
+
+    /// The keys that the user requires of an index, or else for the default one those that the host does.
+    pub(crate) fn keys_of(&self, name: &str) -> Result<Vec<PublicKey>> {
+        Ok(self.keys_in(&self.stored()?, name))
+    }
+
+    fn keys_in(&self, settings: &Settings, name: &str) -> Vec<PublicKey> {
+        let hosts = || (name == DEFAULT).then(|| self.0.default_index_keys());
+        settings.keys.get(name).cloned().or_else(hosts).unwrap_or_default()
     }
 
     /// The stored indexes, and the host's default unless the user has had their say on it.
@@ -91,12 +123,20 @@ impl Indexes<'_> {
     /// # Errors
     /// If the list can't be read.
     pub fn list(&self) -> Result<Vec<Index>> {
+        let settings = self.stored()?;
         let index = |(name, Entry { source, git, clone }): (String, Entry)| {
             let clone = clone
                 .map(|clone| self.0.user_store.path("indexes").join(clone))
                 .filter(|clone| clone.is_dir());
             let folder = if git { clone } else { Some(PathBuf::from(&source)) };
-            Index { name, source, is_git: git, folder, limits: self.0.limits }
+            Index {
+                keys: self.keys_in(&settings, &name),
+                name,
+                source,
+                is_git: git,
+                folder,
+                limits: self.0.limits,
+            }
         };
         Ok(self.entries()?.into_iter().map(index).collect())
     }
@@ -118,6 +158,15 @@ impl Indexes<'_> {
     /// # Errors
     /// If the name is malformed or taken, or the source is no index.
     pub fn add(&self, name: &str, source: &str) -> Result<()> {
+        self.add_with_keys(name, source, &[])
+    }
+
+    /// As [`add`](Self::add). Each build from the index must then be signed by one of `keys`. They take the place of
+    /// the keys that it had, unless there are none.
+    ///
+    /// # Errors
+    /// As [`add`](Self::add).
+    pub fn add_with_keys(&self, name: &str, source: &str, keys: &[PublicKey]) -> Result<()> {
         if super::check_package_name(name).is_err() || name.contains('.') {
             return Err(invalid(
                 "an index's name has only letters, digits, `-` and `_`, and so no dot",
@@ -125,16 +174,25 @@ impl Indexes<'_> {
         }
         let entry = Entry::new(source)?;
         match self.stored()?.indexes.get(name) {
-            Some(Some(old)) if old.source == entry.source => Ok(()),
+            Some(Some(old))
+                if old.source == entry.source && (keys.is_empty() || self.0.dry_run) =>
+            {
+                Ok(())
+            }
+            Some(Some(old)) if old.source == entry.source => {
+                let (locked, mut settings) = (self.0.user_store.lock()?, self.stored()?);
+                settings.keys.insert(name.into(), keys.into());
+                self.save(&locked, &settings)
+            }
             // Only the password or token is new.
             Some(Some(old)) if without_secrets(&old.source) == without_secrets(&entry.source) => {
-                self.store(name, Some(entry))
+                self.store(name, Some(entry), keys)
             }
             Some(Some(old)) => Err(Error::new(format!(
                 "the index `{name}` is {}; remove it first, or pick another name",
                 without_secrets(&old.source)
             ))),
-            _ => self.store(name, Some(entry)),
+            _ => self.store(name, Some(entry), keys),
         }
     }
 
@@ -144,7 +202,7 @@ impl Indexes<'_> {
     /// If there is no such index.
     pub fn remove(&self, name: &str) -> Result<()> {
         self.get(name)?;
-        self.store(name, None)
+        self.store(name, None, &[])
     }
 
     /// Fetches a git index again. A folder is always current.
@@ -155,16 +213,20 @@ impl Indexes<'_> {
         let Index { source, is_git, folder, .. } = self.get(name)?;
         match folder {
             Some(folder) if !is_git => check_layout(&folder, &source),
-            _ => self.store(name, Some(Entry { source, git: true, clone: None })),
+            _ => self.store(name, Some(Entry { source, git: true, clone: None }), &[]),
         }
     }
 
-    /// The newest release of `[index/]name[@req]`, whether or not it can be installed here.
+    /// The newest release of `[index/]name[@req]`, whether or not it can be installed here. For `oci://HOST/REPO[:TAG]`
+    /// it is the release that `add` would install.
     ///
     /// # Errors
     /// If no index lists it, or several do.
     pub fn newest(&self, wanted: &str) -> Result<Release> {
         self.0.begin();
+        if is_registry(wanted) {
+            return self.0.select_in_registry(&Reference::parse(wanted)?, None);
+        }
         let wanted = Wanted::parse(wanted)?;
         let fitting = self
             .releases(&wanted, |_| true)?
@@ -176,8 +238,8 @@ impl Indexes<'_> {
         newest.ok_or_else(|| Error::coded(code::NOT_FOUND, format!("no version fits `{wanted}`")))
     }
 
-    fn store(&self, name: &str, entry: Option<Entry>) -> Result<()> {
-        if self.0.dry_run { Ok(()) } else { self.write(name, entry, None) }
+    fn store(&self, name: &str, entry: Option<Entry>, keys: &[PublicKey]) -> Result<()> {
+        if self.0.dry_run { Ok(()) } else { self.write(name, entry, keys, None) }
     }
 
     /// Adds a git index from another program's `copy` of it, with no download. One of this name must have this source.
@@ -200,13 +262,20 @@ impl Indexes<'_> {
             None => self.write(
                 name,
                 Some(Entry { source: source.into(), git: true, clone: None }),
+                &[],
                 Some(copy),
             ),
         }
     }
 
     /// Each fetch is a fresh clone, so neither a crash nor a force-push can leave one broken.
-    fn write(&self, name: &str, mut entry: Option<Entry>, copy: Option<&Path>) -> Result<()> {
+    fn write(
+        &self,
+        name: &str,
+        mut entry: Option<Entry>,
+        keys: &[PublicKey],
+        copy: Option<&Path>,
+    ) -> Result<()> {
         let store = &self.0.user_store;
         let stage = store.stage()?;
         let (fresh, clones) = (stage.path().join("index"), store.path("indexes"));
@@ -250,12 +319,9 @@ impl Indexes<'_> {
             .and_then(|old| old.clone)
             .filter(|_| is_update);
         settings.indexes.retain(|name, entry| entry.is_some() || name == DEFAULT);
-        let has_secret = |entry: &Entry| without_secrets(&entry.source) != entry.source;
-        if settings.indexes.values().flatten().any(has_secret) {
-            locked.write_private(&self.settings_file(), &settings)?;
-        } else {
-            locked.write(&self.settings_file(), &settings)?;
-        }
+        settings.keys.retain(|own, _| is_update || own != name);
+        settings.keys.extend((!keys.is_empty()).then(|| (name.into(), keys.into())));
+        self.save(&locked, &settings)?;
         // The last clone stays for a while, since another process may be reading it.
         for clone in files::children(&clones)? {
             let label = name_of(&clone);
@@ -287,7 +353,9 @@ impl Indexes<'_> {
                 ));
             }
             let entry = Entry { source: index.source.clone(), git: true, clone: None };
-            if let Some(Err(error)) = is_due.then(|| self.write(&index.name, Some(entry), None)) {
+            if let Some(Err(error)) =
+                is_due.then(|| self.write(&index.name, Some(entry), &[], None))
+            {
                 self.0
                     .observer
                     .warn(&format!("the index `{}` is not up to date: {error:#}", index.name));

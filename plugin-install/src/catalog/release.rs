@@ -27,6 +27,8 @@ pub struct Release {
     /// into a lock, because release 0.1 would drop them from that.
     pub(crate) several_interfaces: Vec<(String, Version)>,
     pub(crate) builds: Vec<Build>,
+    /// Each build's signature, by the name of its annotation.
+    pub(crate) signatures: BTreeMap<String, String>,
     /// Empty for a manifest that was given as a file.
     pub(crate) index: String,
     /// What a relative `uri` is relative to.
@@ -214,6 +216,7 @@ impl Release {
             caveats,
             annotations,
             several_interfaces: Vec::new(),
+            signatures: BTreeMap::new(),
             builds,
             index,
             base,
@@ -271,6 +274,7 @@ impl Release {
             annotations,
             several_interfaces: parse_interfaces(&raw.interfaces.unwrap_or_default())?,
             builds: spec.platforms,
+            signatures: super::signatures::read(text, limits)?,
             index: index.into(),
             base: base.into(),
         })
@@ -350,8 +354,13 @@ impl Release {
     /// The platforms that it has builds for, as its selectors give them: `linux/amd64`, `darwin/*`,
     /// `!windows/*`.
     pub fn platforms(&self) -> Vec<String> {
-        let both = |it: &Selector| format!("{}/{}", it.shown(Label::Os), it.shown(Label::Arch));
-        self.builds.iter().map(|build| both(&build.selector)).collect()
+        self.builds.iter().map(Build::platforms).collect()
+    }
+
+    /// Takes on the builds of another manifest of this version.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.builds.extend(other.builds);
+        self.signatures.extend(other.signatures);
     }
 }
 
@@ -404,6 +413,11 @@ impl Build {
                 == (&self.sha256, &self.bin, &self.files, &self.selector)
         };
         builds.iter().find(is_same)
+    }
+
+    /// As [`Release::platforms`].
+    pub(crate) fn platforms(&self) -> String {
+        format!("{}/{}", self.selector.shown(Label::Os), self.selector.shown(Label::Arch))
     }
 
     pub(crate) fn is_for(&self, platform: &Platform) -> bool {

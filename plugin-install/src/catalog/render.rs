@@ -1,9 +1,7 @@
 //! Writing a manifest, and adding a build to one that people may have edited.
 
-use std::collections::BTreeMap;
-
 use plugin_core::{Error, Result};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::release::{API_VERSION, Document, Metadata, RawAnnotations, Spec};
 use super::{Annotations, Build, Release};
@@ -16,18 +14,12 @@ fn yaml(value: &impl Serialize) -> Result<String> {
 impl Release {
     /// The author's own annotations are carried over from the `earlier` manifest.
     pub(crate) fn render(&self, earlier: Option<&str>, limits: &Limits) -> Result<String> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Annotated {
-            metadata: Option<Box<Annotated>>,
-            annotations: Option<BTreeMap<String, String>>,
-        }
-
-        let earlier: Annotated =
-            earlier.map(|text| super::yaml::parse(text, limits)).transpose()?.unwrap_or_default();
-        let mut others =
-            earlier.metadata.and_then(|metadata| metadata.annotations).unwrap_or_default();
+        let mut others = earlier
+            .map(|text| super::yaml::annotations(text, limits))
+            .transpose()?
+            .unwrap_or_default();
         others.retain(|key, _| !key.starts_with("plugin-registry/"));
+        others.extend(self.signatures.clone());
         let has_any = !others.is_empty() || self.annotations != Annotations::default();
         let given = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
         let Annotations { delivery, plugins, kind, interface } = self.annotations.clone();
@@ -78,5 +70,24 @@ pub(crate) fn with_platform(manifest: &str, item: &str) -> Option<String> {
     let end = if first.ends_with("\r\n") { "\r\n" } else { "\n" };
     let item = item.lines().map(|line| format!("{indent}{line}{end}")).collect();
     lines.insert(key + 1, item);
+    Some(lines.concat())
+}
+
+/// `manifest` with one more annotation, and every other byte as it was. The caller reads the result here too.
+pub(crate) fn with_annotation(manifest: &str, key: &str, value: &str) -> Option<String> {
+    let mut lines: Vec<_> = manifest.split_inclusive('\n').map(String::from).collect();
+    let bare = |line: &String| line.split('#').next().unwrap_or_default().trim().to_owned();
+    let find = |key: &str| lines.iter().position(|line| bare(line) == key);
+    let own = find("annotations:");
+    let parent = own.or_else(|| find("metadata:"))?;
+    let first = lines[parent + 1..].iter().find(|line| !bare(line).is_empty())?;
+    let indent = &first[..first.len() - first.trim_start().len()];
+    let end = if first.ends_with("\r\n") { "\r\n" } else { "\n" };
+    let (header, indent) = match own {
+        Some(_) => (String::new(), indent.into()),
+        None => (format!("{indent}annotations:{end}"), indent.repeat(2)),
+    };
+    let value: String = value.lines().map(|line| format!("{indent}  {line}{end}")).collect();
+    lines.insert(parent + 1, format!("{header}{indent}{key}: |{end}{value}"));
     Some(lines.concat())
 }

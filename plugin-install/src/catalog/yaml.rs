@@ -1,5 +1,7 @@
 //! YAML within the limits, with errors in a user's words.
 
+use std::collections::BTreeMap;
+
 use plugin_core::{Error, Result, code};
 use plugin_registry_input::too_deep;
 use serde::de::DeserializeOwned;
@@ -40,4 +42,18 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str, limits: &Limits) -> Result<
                 }
             }
         })
+}
+
+/// Every annotation of a manifest.
+pub(super) fn annotations(manifest: &str, limits: &Limits) -> Result<BTreeMap<String, String>> {
+    #[derive(Default, serde::Deserialize)]
+    #[serde(default)]
+    struct Annotated {
+        metadata: Option<Box<Annotated>>,
+        annotations: Option<BTreeMap<String, Option<String>>>,
+    }
+
+    let all =
+        parse::<Annotated>(manifest, limits)?.metadata.and_then(|metadata| metadata.annotations);
+    Ok(all.into_iter().flatten().map(|(key, value)| (key, value.unwrap_or_default())).collect())
 }

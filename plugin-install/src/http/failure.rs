@@ -37,8 +37,13 @@ impl Failure {
     }
 
     /// One that another try would not mend.
-    pub(super) fn lasting(message: impl Display) -> Self {
+    pub(crate) fn lasting(message: impl Display) -> Self {
         Self::new(message, Retry::Never)
+    }
+
+    /// Whether another try may mend it.
+    pub(crate) fn may_pass(&self) -> bool {
+        self.retry != Retry::Never
     }
 
     /// Puts `place` in front of the message, if there is one.

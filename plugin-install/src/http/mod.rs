@@ -8,18 +8,24 @@ mod forwarding;
 mod proxy;
 mod url;
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use plugin_registry_input::without_secrets;
-use ureq::http::{Response, Uri, header};
-use ureq::{Agent, Body, ProxyProtocol};
+use plugin_registry_input::{too_large, without_secrets};
+use ureq::http::{HeaderName, Method, Response, header};
+use ureq::{Agent, Body, ProxyProtocol, RequestBuilder};
 
 use self::credentials::Credentials;
+pub(crate) use self::credentials::basic;
 pub(crate) use self::failure::Failure;
 use self::failure::Retry;
-use self::url::Url;
+pub(crate) use self::url::Url;
 use crate::Observer;
+use crate::files::At;
 
 const ATTEMPTS: u32 = 3;
 const MOST_REDIRECTS: usize = 10;
@@ -27,22 +33,76 @@ const MOST_REDIRECTS: usize = 10;
 /// The longest `Retry-After` that is waited out, in multiples of the time that a server may be silent.
 const LONGEST_WAIT: u32 = 8;
 
-/// A successful response, whose body is still to be read.
-pub(crate) struct Reply {
-    pub(crate) response: Response<Body>,
-    /// Where it came from, if that is not the URL that was asked for. It has no query, which may be a secret.
-    pub(crate) redirected_to: Option<String>,
+#[derive(Clone, Copy)]
+pub(crate) enum Payload<'a> {
+    Bytes(&'a [u8]),
+    File(&'a Path),
 }
 
-pub(crate) struct Client<'a> {
+pub(crate) struct Request<'a> {
+    pub(crate) method: Method,
+    pub(crate) url: Url,
+    pub(crate) headers: Vec<(HeaderName, &'a str)>,
+    pub(crate) payload: Payload<'a>,
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn new(method: Method, url: Url) -> Self {
+        Self { method, url, headers: Vec::new(), payload: Payload::Bytes(b"") }
+    }
+
+    pub(crate) fn with_payload(mut self, media_type: &'a str, payload: Payload<'a>) -> Self {
+        self.headers.push((header::CONTENT_TYPE, media_type));
+        Self { payload, ..self }
+    }
+}
+
+/// A response that is no redirect, whose body is still to be read.
+pub(crate) struct Reply {
+    pub(crate) response: Response<Body>,
+    pub(crate) url: Url,
+    /// Where it came from, if that is not the URL that was asked for. It has no query, which may be a secret.
+    pub(crate) redirected_to: Option<String>,
+    had_credentials: bool,
+}
+
+impl Reply {
+    pub(crate) fn status(&self) -> u16 {
+        self.response.status().as_u16()
+    }
+
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.response.headers().get(name)?.to_str().ok()
+    }
+
+    pub(crate) fn success(self) -> Result<Self, Failure> {
+        if self.response.status().is_success() {
+            return Ok(self);
+        }
+        let failure = Failure::of_status(&self.response, self.url.host(), self.had_credentials);
+        Err(failure.at(self.redirected_to.map(|url| format!("redirected to {url}"))))
+    }
+}
+
+/// Which servers a client may talk to without TLS.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum PlainHttp {
+    Anywhere,
+    /// Only those on this machine, which are then reached without a proxy.
+    Loopback,
+    Nowhere,
+}
+
+pub(crate) struct Client {
     agent: Agent,
     /// How long a server may be silent.
     stall: Duration,
-    observer: &'a dyn Observer,
+    plain_http: PlainHttp,
+    pub(crate) observer: Arc<dyn Observer>,
 }
 
-impl<'a> Client<'a> {
-    pub(crate) fn new(stall: Duration, observer: &'a dyn Observer) -> Self {
+impl Client {
+    pub(crate) fn new(stall: Duration, plain_http: PlainHttp, observer: Arc<dyn Observer>) -> Self {
         let limit = Some(stall);
         let config = Agent::config_builder()
             .user_agent(concat!("plugin-install/", env!("CARGO_PKG_VERSION")))
@@ -65,19 +125,29 @@ impl<'a> Client<'a> {
                 .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
                 .build(),
         );
-        Self { agent: config.build().into(), stall, observer }
+        Self { agent: config.build().into(), stall, plain_http, observer }
     }
 
-    /// Gets `url` and gives the reply to `read`. Both are tried again after a failure that may pass.
+    /// Gets `url` with the user's credentials, and gives the reply to `read`, whatever its status.
     pub(crate) fn get<T>(
         &self,
         url: &str,
         mut read: impl FnMut(Reply) -> Result<T, Failure>,
     ) -> plugin_core::Result<T> {
-        let (first, mut used) = (Url::parse(url)?, 0);
-        let credentials = Credentials::new(&first, self.observer);
+        let request = Request::new(Method::GET, Url::parse(url)?);
+        let credentials = Credentials::new(&request.url, &*self.observer);
+        self.retrying(url, || read(self.follow(&request, |url| credentials.header_for(url))?))
+    }
+
+    /// Makes the `attempt` again after a failure that may pass. `url` names the server in a warning.
+    pub(crate) fn retrying<T>(
+        &self,
+        url: &str,
+        mut attempt: impl FnMut() -> Result<T, Failure>,
+    ) -> plugin_core::Result<T> {
+        let mut used = 0;
         loop {
-            let failure = match self.follow(&first, &credentials).and_then(&mut read) {
+            let failure = match attempt() {
                 Ok(value) => return Ok(value),
                 Err(failure) => failure,
             };
@@ -105,20 +175,46 @@ impl<'a> Client<'a> {
         Failure::of_request(error.into(), self.stall)
     }
 
-    fn follow(&self, first: &Url, credentials: &Credentials) -> Result<Reply, Failure> {
-        let mut url = first.clone();
+    /// The whole body, which may have up to `limit` bytes.
+    pub(crate) fn body(&self, reply: Reply, limit: u64) -> Result<Vec<u8>, Failure> {
+        let (mut bytes, reader) = (Vec::new(), reply.response.into_body().into_reader());
+        reader
+            .take(limit.saturating_add(1))
+            .read_to_end(&mut bytes)
+            .map_err(|error| self.broken(error))?;
+        if bytes.len() as u64 > limit {
+            Err(too_large("the server's answer", limit).into())
+        } else {
+            Ok(bytes)
+        }
+    }
+
+    /// Sends the request, and follows its redirects. `authorization` gives the header for each hop.
+    pub(crate) fn follow(
+        &self,
+        request: &Request<'_>,
+        authorization: impl Fn(&Url) -> Option<String>,
+    ) -> Result<Reply, Failure> {
+        let mut url = request.url.clone();
         for hop in 0..=MOST_REDIRECTS {
-            let redirected_to = (hop > 0).then(|| url.without_query());
-            let authorization = credentials.header_for(&url);
-            let response = self.send(&url.uri, authorization.as_deref())?;
-            let location = response.headers().get(header::LOCATION);
-            match (response.status().as_u16(), location) {
-                (200..=299, _) => return Ok(Reply { response, redirected_to }),
-                (301..=303 | 307 | 308, Some(location)) => url = url.join(location.as_bytes())?,
+            let authorization = authorization(&url);
+            let response = self.send(request, &url, authorization.as_deref())?;
+            match (response.status().as_u16(), response.headers().get(header::LOCATION)) {
+                // A form may hold a secret, so it is not sent on.
+                (301..=303 | 307 | 308, Some(location))
+                    if request.method != Method::POST
+                        || matches!(request.payload, Payload::Bytes([])) =>
+                {
+                    url = url.join(location.as_bytes())?;
+                }
                 _ => {
-                    let failure =
-                        Failure::of_status(&response, url.host(), authorization.is_some());
-                    return Err(failure.at(redirected_to.map(|url| format!("redirected to {url}"))));
+                    let redirected_to = (hop > 0).then(|| url.without_query());
+                    return Ok(Reply {
+                        response,
+                        url,
+                        redirected_to,
+                        had_credentials: authorization.is_some(),
+                    });
                 }
             }
         }
@@ -127,23 +223,56 @@ impl<'a> Client<'a> {
         )))
     }
 
-    fn send(&self, uri: &Uri, authorization: Option<&str>) -> Result<Response<Body>, Failure> {
-        let route = proxy::choose(uri)?;
+    fn send(
+        &self,
+        request: &Request<'_>,
+        url: &Url,
+        authorization: Option<&str>,
+    ) -> Result<Response<Body>, Failure> {
+        let (uri, is_plain) = (&url.uri, url.scheme() == "http");
+        let is_near = self.plain_http == PlainHttp::Loopback && url.is_loopback();
+        if is_plain && !is_near && self.plain_http != PlainHttp::Anywhere {
+            return Err(Failure::lasting(format_args!(
+                "it leads to {}, which is not HTTPS; tell the registry's owner",
+                url.without_query()
+            )));
+        }
+        let route = if is_near { None } else { proxy::choose(uri)? };
         let proxy = route.as_ref().map(|route| &route.proxy);
         let is_web_proxy = |proxy: &&ureq::Proxy| {
             matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https)
         };
-        let mut request = match proxy.filter(is_web_proxy) {
-            Some(proxy) if uri.scheme_str() == Some("http") => {
-                forwarding::get(self.agent.config().clone(), proxy, uri)
+        let mut headers = request.headers.clone();
+        headers.extend(authorization.map(|value| (header::AUTHORIZATION, value)));
+        let sent = match (&request.method, proxy.filter(is_web_proxy)) {
+            (&Method::GET, Some(proxy)) if is_plain => {
+                with_headers(forwarding::get(self.agent.config().clone(), proxy, uri), headers)
+                    .call()
             }
-            _ => self.agent.get(uri).config().proxy(proxy.cloned()).build(),
+            (&Method::GET, _) => with_headers(self.agent.get(uri), headers)
+                .config()
+                .proxy(proxy.cloned())
+                .build()
+                .call(),
+            (method, _) => {
+                let builder =
+                    if method == Method::PUT { self.agent.put(uri) } else { self.agent.post(uri) };
+                let builder = with_headers(builder, headers).config().proxy(proxy.cloned()).build();
+                match request.payload {
+                    Payload::Bytes(bytes) => builder.send(bytes),
+                    Payload::File(path) => builder.send(File::open(path).at(path)?),
+                }
+            }
         };
-        if let Some(value) = authorization {
-            request = request.header(header::AUTHORIZATION, value);
-        }
-        request.call().map_err(|error| {
+        sent.map_err(|error| {
             Failure::of_request(error, self.stall).at(route.map(|route| route.to_string()))
         })
     }
+}
+
+fn with_headers<B>(
+    builder: RequestBuilder<B>,
+    headers: Vec<(HeaderName, &str)>,
+) -> RequestBuilder<B> {
+    headers.into_iter().fold(builder, |builder, (name, value)| builder.header(name, value))
 }

@@ -15,7 +15,7 @@ const UNGRAMMATICAL: &AsciiSet =
     &UNSENDABLE.add(b'[').add(b']').add(b'{').add(b'}').add(b'|').add(b'^').add(b'\\');
 
 #[derive(Clone)]
-pub(super) struct Url {
+pub(crate) struct Url {
     /// It has no user or password.
     pub(super) uri: Uri,
     pub(super) user: Option<Vec<u8>>,
@@ -23,7 +23,7 @@ pub(super) struct Url {
 }
 
 impl Url {
-    pub(super) fn parse(text: &str) -> Result<Self> {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
         let (scheme, rest) = text.split_once("://").unwrap_or_default();
         let scheme = scheme.to_ascii_lowercase();
         if !["http", "https"].contains(&&*scheme) {
@@ -49,7 +49,7 @@ impl Url {
     }
 
     /// Where a `Location` header leads from here.
-    pub(super) fn join(&self, location: &[u8]) -> Result<Self> {
+    pub(crate) fn join(&self, location: &[u8]) -> Result<Self> {
         let location = percent_encode(location.trim_ascii(), UNSENDABLE).to_string();
         // The query may be signed, so it is passed on exactly as it came.
         let (path, query) = location.split_at(location.find(['?', '#']).unwrap_or(location.len()));
@@ -79,8 +79,22 @@ impl Url {
         self.uri.scheme_str().unwrap_or_default()
     }
 
+    pub(crate) fn is_loopback(&self) -> bool {
+        let address = self.host().trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+        address.map_or(self.host().eq_ignore_ascii_case("localhost"), |it| it.is_loopback())
+    }
+
+    /// The same, with one more parameter in its query.
+    pub(crate) fn with_parameter(&self, name: &str, value: &str) -> Result<Self> {
+        let (joint, value) = (
+            if self.uri.query().is_some() { '&' } else { '?' },
+            percent_encode(value.as_bytes(), percent_encoding::NON_ALPHANUMERIC),
+        );
+        Self::parse(&format!("{}{joint}{name}={value}", self.uri))
+    }
+
     /// Whether both have one scheme, host and port.
-    pub(super) fn same_server(&self, other: &Self) -> bool {
+    pub(crate) fn same_server(&self, other: &Self) -> bool {
         let port = |url: &Self| {
             url.uri.port_u16().unwrap_or(if url.scheme() == "https" { 443 } else { 80 })
         };

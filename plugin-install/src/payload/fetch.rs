@@ -8,17 +8,18 @@ use plugin_core::{Error, Result};
 use plugin_registry_input::without_secrets;
 use sha2::{Digest, Sha256};
 
+use crate::Installer;
 use crate::files::{self, At, invalid};
-use crate::http::{Client, Failure};
+use crate::http::{Client, Failure, PlainHttp};
 use crate::limits::too_large;
+use crate::oci::{Reference, is_registry};
+use crate::signature::SIGNATURE_BYTES;
 use crate::source::file_url;
-use crate::{Limits, Observer};
 
 pub(crate) struct Fetcher<'a> {
     /// What the user is told is being fetched.
     pub(crate) name: &'a str,
-    pub(crate) limits: &'a Limits,
-    pub(crate) observer: &'a dyn Observer,
+    pub(crate) installer: &'a Installer,
 }
 
 pub(crate) fn is_local(uri: &str) -> bool {
@@ -62,8 +63,9 @@ struct Http;
 
 impl Scheme for Http {
     fn fetch(&self, fetcher: &Fetcher<'_>, url: &str, to: &Path) -> Result<Fetched> {
-        let client = Client::new(fetcher.limits.stall, fetcher.observer);
+        let client = fetcher.client();
         let saved = client.get(url, |reply| {
+            let reply = reply.success()?;
             let body = reply.response.into_body();
             let length = body.content_length();
             let sha256 =
@@ -74,7 +76,73 @@ impl Scheme for Http {
     }
 }
 
+/// A layer in an OCI registry. It is found by its checksum, so a tag that has moved changes nothing.
+struct Registry<'a> {
+    sha256: &'a str,
+}
+
+impl Scheme for Registry<'_> {
+    fn fetch(&self, fetcher: &Fetcher<'_>, uri: &str, to: &Path) -> Result<Fetched> {
+        let reference = Reference::parse(uri)?;
+        let repository = fetcher.installer.repository(&reference);
+        let size = repository.find_build(&reference, self.sha256)?.map(|build| build.size);
+        let (sha256, redirected_to) = repository.blob(self.sha256, |reply, client| {
+            let body = reply.response.into_body();
+            let length = size.or(body.content_length());
+            // One byte more shows that it is too long.
+            let reader =
+                body.into_reader().take(size.map_or(u64::MAX, |size| size.saturating_add(1)));
+            Ok((
+                fetcher.save(reader, length, to, |error| client.broken(error))?,
+                reply.redirected_to,
+            ))
+        })?;
+        let actual = to.metadata().at(to)?.len();
+        match size.filter(|size| *size != actual) {
+            None => Ok(Fetched { sha256, redirected_to }),
+            Some(size) => Err(Error::coded(
+                crate::code::CHECKSUM,
+                format!(
+                    "{uri} does not have the size that its manifest gives, {size} bytes, so it was not unpacked; the blob has changed: tell its publisher"
+                ),
+            )),
+        }
+    }
+}
+
 impl Fetcher<'_> {
+    fn client(&self) -> Client {
+        Client::new(
+            self.installer.limits.stall,
+            PlainHttp::Anywhere,
+            self.installer.observer.clone(),
+        )
+    }
+
+    /// The signature that lies with the download at `uri`: in its manifest in a registry, or else in a `.minisig`
+    /// file beside it.
+    pub(crate) fn signature(&self, uri: &str, base: &Path, sha256: &str) -> Result<Option<String>> {
+        if is_registry(uri) {
+            let reference = Reference::parse(uri)?;
+            let build = self.installer.repository(&reference).find_build(&reference, sha256)?;
+            return Ok(build.and_then(|build| build.signature));
+        } else if is_local(uri) {
+            let path = file_url(uri).unwrap_or_else(|| base.join(uri));
+            let path = files::with_ending(&path, ".minisig");
+            return files::read_text(&path, SIGNATURE_BYTES).at(&path);
+        }
+        let (address, query) = uri.split_at(uri.find(['?', '#']).unwrap_or(uri.len()));
+        let (url, client) = (format!("{address}.minisig{query}"), self.client());
+        let text = client.get(&url, |reply| match reply.status() {
+            // S3 answers 403 for a file that it does not have.
+            403 | 404 | 410 => Ok(None),
+            _ => client.body(reply.success()?, SIGNATURE_BYTES).map(Some),
+        });
+        let text = text
+            .map_err(|error| error.at(format_args!("can't download {}", without_secrets(&url))))?;
+        Ok(text.map(|bytes| String::from_utf8_lossy(&bytes).into()))
+    }
+
     /// Copies `uri` to the file `to`, and returns its checksum. A relative `uri` is a path from `base`.
     pub(crate) fn fetch(
         &self,
@@ -83,9 +151,13 @@ impl Fetcher<'_> {
         sha256: Option<&str>,
         to: &Path,
     ) -> Result<String> {
-        let scheme: &dyn Scheme = if is_local(uri) { &LocalFile { base } } else { &Http };
+        let scheme: &dyn Scheme = match sha256 {
+            _ if is_local(uri) => &LocalFile { base },
+            Some(sha256) if is_registry(uri) => &Registry { sha256 },
+            _ => &Http,
+        };
         let fetched = scheme.fetch(self, uri, to);
-        self.observer.finished(self.name);
+        self.installer.observer.finished(self.name);
         let (Fetched { sha256: actual, redirected_to }, uri) = (fetched?, without_secrets(uri));
         let message = match sha256.filter(|expected| *expected != actual) {
             None => return Ok(actual),
@@ -110,8 +182,8 @@ impl Fetcher<'_> {
         broken: impl Fn(io::Error) -> Failure,
     ) -> Result<String, Failure> {
         let check = |size: u64| {
-            if size > self.limits.unpacked {
-                Err(too_large("it", self.limits.unpacked))
+            if size > self.installer.limits.unpacked {
+                Err(too_large("it", self.installer.limits.unpacked))
             } else {
                 Ok(())
             }
@@ -130,7 +202,7 @@ impl Fetcher<'_> {
             check(done)?;
             hasher.update(&buffer[..read]);
             file.write_all(&buffer[..read]).at(to)?;
-            self.observer.progress(self.name, done, length);
+            self.installer.observer.progress(self.name, done, length);
         }
     }
 }

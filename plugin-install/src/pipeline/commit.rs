@@ -19,7 +19,12 @@ impl Pipeline<'_> {
         let Plan { unlinks, steps } =
             self.plan(&State::read(installer, owner.project_dir())?, packages.collect(), false);
         installer.record_profile(locked)?;
-        owner.record(&steps.iter().map(Result::is_ok).collect::<Vec<_>>())?;
+        owner.record(
+            &steps
+                .iter()
+                .map(|step| step.as_ref().ok().map(|step| &step.change.package))
+                .collect::<Vec<_>>(),
+        )?;
 
         let mut report = Report::default();
         for linked in unlinks {

@@ -19,9 +19,11 @@ use std::path::{Path, PathBuf};
 
 use plugin_core::{Delivery, Result};
 
+use self::fetch::Fetch;
 pub(crate) use self::fetch::Verified;
 use self::plan::{Plan, Rules, plan};
 pub(crate) use self::state::State;
+use crate::signature::Expectation;
 use crate::staging::release_id;
 use crate::store::{Locked, Stage};
 use crate::{Installer, Package, Release, Report, parallel, payload};
@@ -52,8 +54,14 @@ pub(crate) trait Owner {
         None
     }
 
-    /// Writes the owner's own files. No link has changed yet, and none does if this fails.
-    fn record(&self, _succeeded: &[bool]) -> Result<()> {
+    /// What it expects of the signature of the source with this number.
+    fn expectation(&self, _source: usize) -> Expectation {
+        Expectation::default()
+    }
+
+    /// Writes the owner's own files, given each source's package unless that has failed. No link has changed yet,
+    /// and none does if this fails.
+    fn record(&self, _packages: &[Option<&Package>]) -> Result<()> {
         Ok(())
     }
 
@@ -141,6 +149,20 @@ impl Pipeline<'_> {
     fn draft(&self, source: &Source, is_final: bool) -> Result<Package> {
         let installer = self.installer;
         let (receipt, id, is_guess) = match source {
+            Source::Stored(package)
+                if installer
+                    .key
+                    .as_ref()
+                    .is_some_and(|key| package.signer().map(crate::Signer::key) != Some(key)) =>
+            {
+                let name = package.name();
+                return Err(plugin_core::Error::coded(
+                    crate::code::SIGNATURE,
+                    format!(
+                        "`{name}` stays at a version that was not signed with that key; `add` a version that is"
+                    ),
+                ));
+            }
             Source::Stored(package) => return Ok(self.placed((**package).clone())),
             Source::Direct(uri, _) if is_final && payload::is_local(uri) => {
                 let stage = Stage::elsewhere()?;
@@ -231,15 +253,16 @@ impl Pipeline<'_> {
     }
 
     fn prepare(&self, sources: &[Result<Source>], stage: &Path) -> Vec<Result<Ready>> {
-        let numbered: Vec<_> = sources.iter().enumerate().collect();
+        let numbered: Vec<_> = sources
+            .iter()
+            .enumerate()
+            .map(|(at, source)| (at, source, self.owner.expectation(at)))
+            .collect();
         let fetched = parallel::map(&numbered, PARALLEL_DOWNLOADS, {
-            let installer = self.installer;
-            move |(at, source)| {
-                fetch::fetch(
-                    installer,
-                    source.as_ref().map_err(Clone::clone)?,
-                    &stage.join(at.to_string()),
-                )
+            let (installer, state) = (self.installer, self.state);
+            move |(at, source, expected)| {
+                Fetch { installer, state, expected, scratch: &stage.join(at.to_string()) }
+                    .run(source.as_ref().map_err(Clone::clone)?)
             }
         });
         let packages = fetched.iter().map(|it| {
@@ -257,6 +280,12 @@ impl Pipeline<'_> {
     }
 
     fn fetch(&self, source: &Source, scratch: &Path) -> Result<Verified> {
-        fetch::fetch(self.installer, source, scratch)
+        Fetch {
+            installer: self.installer,
+            state: self.state,
+            expected: &Expectation::default(),
+            scratch,
+        }
+        .run(source)
     }
 }

@@ -65,7 +65,7 @@ impl Installer {
         ))
     }
 
-    fn offer(&self, Goal { pin, release, doubt, copy }: &Goal) -> String {
+    fn offer(&self, Goal { pin, release, doubt, copy, .. }: &Goal) -> String {
         let uri = release.build_for(&self.platform).map_or("nowhere", |build| build.uri());
         let uri = plugin_registry_input::without_secrets(copy.as_deref().unwrap_or(uri));
         let doubt = match doubt {

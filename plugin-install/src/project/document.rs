@@ -12,6 +12,7 @@ use super::Declaration;
 use super::toml_text::TomlText;
 use crate::Platform;
 use crate::files::{self, At, invalid};
+use crate::oci::{Reference, is_registry};
 use crate::source::Wanted;
 
 /// The format version of a file that has `platforms`. Release 0.1 refuses that key, so the file need not say so.
@@ -43,6 +44,11 @@ fn declaration(name: &str, item: &Item, form: &str) -> Result<Declaration> {
             .map(|text| text.trim().to_owned())
             .ok_or_else(|| invalid(format_args!("its {what} is not a string; {form}")))
     };
+    if is_registry(name) || item.as_str().is_some_and(is_registry) {
+        return Err(invalid(
+            r#"for a registry, write `name = { version = "^1.2", index = "oci://HOST/REPO" }`"#,
+        ));
+    }
     let (requirement, index) = match item.as_table_like() {
         None => (text(item, "version")?, None),
         Some(table) => {
@@ -61,7 +67,12 @@ fn declaration(name: &str, item: &Item, form: &str) -> Result<Declaration> {
     if index.is_some() && Wanted::parse(name).is_ok_and(|own| own.index.is_some()) {
         return Err(invalid("it has an index in its name, and another in `index`; keep one"));
     }
-    let index = index.map(|index| index + "/").unwrap_or_default();
+    let registry = index
+        .as_deref()
+        .filter(|index| is_registry(index))
+        .map(Reference::parse_place)
+        .transpose()?;
+    let index = index.filter(|_| registry.is_none()).map(|index| index + "/").unwrap_or_default();
     let bare = requirement.strip_prefix('v').unwrap_or(&requirement);
     let version = match bare {
         "*" => String::new(),
@@ -71,7 +82,8 @@ fn declaration(name: &str, item: &Item, form: &str) -> Result<Declaration> {
         _ => format!("@{bare}"),
     };
     let platforms = item.get("platforms").map(platforms).transpose()?.unwrap_or_default();
-    Ok(Declaration(Wanted::parse(&format!("{index}{name}{version}"))?, platforms))
+    let wanted = Wanted::parse(&format!("{index}{name}{version}"))?;
+    Ok(Declaration(Wanted { index: registry.or(wanted.index), ..wanted }, platforms))
 }
 
 /// Each of a declaration's platforms, in Go's names.
@@ -153,14 +165,18 @@ impl Document {
         let with_index =
             new.0.index.iter().map(|index| format!("{index}/")).collect::<String>() + new.name();
         // The long form has a field for the index, unless its key has one already.
-        let has_field = is_long && old.as_deref() == Some(new.name());
+        let has_field = is_long && old.as_deref() == Some(new.name()) || new.0.registry().is_some();
         let key = if has_field { new.name() } else { &with_index };
         let Self { text, table, .. } = self;
         if let Some(old) = old.filter(|old| old != key) {
             text.rename(&path(table, &[&old]), key)?;
         }
+        if let Some(place) = new.0.registry().filter(|_| !is_long) {
+            let fields = [("version", new.requirement()), ("index", place.into())];
+            return text.set(&path(table, &[key]), toml_edit::InlineTable::from_iter(fields));
+        }
         let version = if is_long { path(table, &[key, "version"]) } else { path(table, &[key]) };
-        text.set(&version, &new.requirement())?;
+        text.set(&version, new.requirement())?;
         if let Some(index) = new.0.index.as_ref().filter(|_| has_field) {
             text.set(&path(table, &[key, "index"]), index)?;
         }

@@ -2,9 +2,11 @@
 
 use plugin_core::{Error, Result, code};
 
+use super::sync::Occasion;
 use super::{Declaration, LockPolicy, Project, lock};
 use crate::files::{self, At};
-use crate::{Installer, Report};
+use crate::source::{Kind, Wanted};
+use crate::{Installer, PackageSource, Report};
 
 /// # Projects
 impl Installer {
@@ -20,6 +22,22 @@ impl Installer {
         self.declare_all(project, std::slice::from_ref(declaration))
     }
 
+    /// What a project would declare for `source`. A registry is asked for the package's name. A file or a URL can't
+    /// be declared, and gives `None`.
+    ///
+    /// # Errors
+    /// As [`select`](Self::select).
+    pub fn declaration(&self, source: &PackageSource) -> Result<Option<Declaration>> {
+        let Kind::Registry(reference) = &source.0 else { return Ok(source.declaration()) };
+        let crate::Release { index, name, version, .. } =
+            self.select_in_registry(reference, None)?;
+        let wanted = match reference.selector {
+            Some(_) => Wanted::exactly(&index, &name, &version)?,
+            None => Wanted { index: Some(index), key: name.parse()? },
+        };
+        Ok(Some(Declaration(wanted, Vec::new())))
+    }
+
     /// As [`declare`](Self::declare), for several plugins.
     ///
     /// # Errors
@@ -33,6 +51,7 @@ impl Installer {
         self.begin();
         let (pins, mut project, mut edits) =
             (self.read_lock(project)?.unwrap_or_default(), project.clone(), Vec::new());
+        let mut named = Vec::new();
         let package_of = |name: &str| lock::find(&pins, name).map(|pin| pin.package);
         for declaration in declarations {
             let (name, package) = (declaration.name(), package_of(declaration.name()));
@@ -45,16 +64,27 @@ impl Installer {
             let new = match old {
                 Some(old) => declaration.over(old)?,
                 None if declaration.0.key.has_version() => declaration.clone(),
-                None => format!("{declaration}@^{}", self.select_wanted(&declaration.0)?.version)
-                    .parse()?,
+                None => {
+                    let key = format!("{name}@^{}", self.select_wanted(&declaration.0)?.version)
+                        .parse()?;
+                    Declaration(Wanted { key, ..declaration.0.clone() }, Vec::new())
+                }
             };
+            named.push(new.clone());
             if old != Some(&new) {
                 project.declarations.retain(|other| other.name() != new.name());
                 project.declarations.push(new.clone());
                 edits.push(new);
             }
         }
-        self.sync_asking(&project, &LockPolicy::Fill, false, &edits)
+        // The user has typed these, which is their consent.
+        let typed = declarations.iter().filter_map(|it| it.0.registry());
+        self.work().agreed.extend(typed.map(Into::into));
+        self.sync_asking(
+            &project,
+            &LockPolicy::Fill,
+            Occasion::Declaring { named: &named, edits: &edits },
+        )
     }
 
     /// Takes a declaration out of a project and its lock, or by a package's name all that want that package.

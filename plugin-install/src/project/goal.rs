@@ -9,7 +9,9 @@ use super::lock::{self, Pin};
 use super::policy::must_not_change;
 use super::{Declaration, LockPolicy, Project};
 use crate::files::invalid;
+use crate::oci::is_registry;
 use crate::pipeline::State;
+use crate::signature::Expectation;
 use crate::source::Wanted;
 use crate::staging::release_id;
 use crate::{Build, Index, Installer, Release};
@@ -21,6 +23,7 @@ pub(super) struct Goal {
     pub(super) doubt: Option<Doubt>,
     /// The mirror's URL for its download.
     pub(super) copy: Option<String>,
+    pub(super) expected: Expectation,
 }
 
 /// What a project's declarations come to.
@@ -45,17 +48,18 @@ pub(super) enum Doubt {
 }
 
 impl Goal {
-    fn new(declaration: &Declaration, release: Release) -> Self {
+    pub(super) fn new(declaration: &Declaration, release: Release) -> Self {
         Self::sure(Pin::new(declaration.name(), &release), release)
     }
 
-    fn sure(pin: Pin, release: Release) -> Self {
-        Self { pin, release, doubt: None, copy: None }
+    pub(super) fn sure(pin: Pin, release: Release) -> Self {
+        Self { pin, release, doubt: None, copy: None, expected: Expectation::default() }
     }
 }
 
 impl Installer {
     /// Resolves each declaration. With `is_edit`, one that is not locked is looked up even if there is a mirror.
+    /// `named` are those that the command is about, if it is an `add`.
     pub(super) fn goals<'a>(
         &self,
         project: &'a Project,
@@ -63,6 +67,7 @@ impl Installer {
         policy: &LockPolicy,
         state: &State,
         is_edit: bool,
+        named: &[Declaration],
     ) -> Result<Goals<'a>> {
         let (mut goals, mut by_package) = (Goals::default(), HashMap::new());
         for declaration in &project.declarations {
@@ -77,7 +82,8 @@ impl Installer {
                     .cloned()
                     .map_or_else(|| self.pin_elsewhere(declaration, earlier.as_ref()), Ok)
                 {
-                    Ok(pin) => {
+                    Ok(mut pin) => {
+                        pin.inherit_signer(earlier.as_ref());
                         goals.elsewhere.push(pin);
                         goals.met.push(name);
                     }
@@ -87,9 +93,19 @@ impl Installer {
             }
             let present =
                 if pin.is_none() && !is_moved { self.present(declaration, state)? } else { None };
+            let is_about_some = !named.is_empty() || matches!(policy, LockPolicy::Upgrade(_));
+            let is_named = is_moved
+                || *policy == LockPolicy::Upgrade(name.into())
+                || named.iter().any(|it| it.name() == name);
+            let expected = Expectation {
+                is_bystander: is_about_some && !is_named,
+                is_locked: pin.is_some(),
+                signer: pin.and_then(|pin| pin.signer.clone()),
+                in_project: true,
+            };
             let goal = match (pin, present.map(|present| self.release_of(&present))) {
                 (Some(pin), _) => self
-                    .linked_goal(pin, state)
+                    .linked_goal(pin, state, &expected)
                     .map_or_else(|| self.locked_goal(project, declaration, pin), Ok),
                 (None, None) => self.fresh_goal(declaration, earlier.as_ref()),
                 (None, Some(Some(release))) => Ok(Goal::new(declaration, release)),
@@ -117,7 +133,9 @@ impl Installer {
                         &format!("it has no build of `{name}` for {}", self.platform),
                     ));
                 }
-                Ok(goal) => {
+                Ok(mut goal) => {
+                    goal.pin.inherit_signer(earlier.as_ref());
+                    goal.expected = Expectation { signer: goal.pin.signer.clone(), ..expected };
                     by_package.insert(goal.pin.package.clone(), goals.wanted.len());
                     goals.wanted.push(goal);
                 }
@@ -142,13 +160,17 @@ impl Installer {
     }
 
     /// The goal of a pin whose very build is linked and whole. No index is read for it.
-    fn linked_goal(&self, pin: &Pin, state: &State) -> Option<Goal> {
+    fn linked_goal(&self, pin: &Pin, state: &State, expected: &Expectation) -> Option<Goal> {
         state.packages(&pin.package).find_map(|package| {
             let release = pin.release(package.index()?, PathBuf::new());
             let is_it = release
                 .build_for(&self.platform)
                 .is_ok_and(|build| release_id(&release, build) == package.id);
-            (is_it && pin.holds(&pin.name) && self.is_intact(package))
+            let is_trusted = || {
+                self.trust(&package.receipt, Some(package), expected)
+                    .is_ok_and(|trust| trust.accepts(package))
+            };
+            (is_it && pin.holds(&pin.name) && self.is_intact(package) && is_trusted())
                 .then(|| Goal::sure(pin.clone(), release))
         })
     }
@@ -189,8 +211,13 @@ impl Installer {
     /// The newest release that fits. It comes from the index of the `earlier` one, or else a package of the same
     /// name elsewhere could take its place unnoticed.
     fn fresh_goal(&self, declaration: &Declaration, earlier: Option<&Pin>) -> Result<Goal> {
+        if let Some(place) = declaration.0.registry() {
+            return self.fresh_goal_in_registry(place, declaration, earlier);
+        }
         let select = |wanted: &Wanted| Ok(Goal::new(declaration, self.select_wanted(wanted)?));
-        let Some(earlier) = earlier.filter(|_| declaration.0.index.is_none()) else {
+        let Some(earlier) =
+            earlier.filter(|it| declaration.0.index.is_none() && !is_registry(&it.index))
+        else {
             return select(&declaration.0);
         };
         let Some(index) = self.index_of(earlier)? else {
@@ -238,6 +265,9 @@ impl Installer {
             let copy =
                 release.build_for(&self.platform).ok().and_then(|build| self.in_mirror(build));
             return Ok(Goal { copy, ..Goal::sure(pin.clone(), release) });
+        }
+        if is_registry(&pin.index) {
+            return self.locked_goal_in_registry(project, pin);
         }
         let own = self.index_of(pin)?;
         let index = declaration.0.index.clone().or(own.as_ref().map(|index| index.name().into()));
@@ -305,7 +335,7 @@ impl Installer {
     }
 
     /// Its builds are the index's. Those may have moved, and have the credentials that the lock leaves out.
-    fn listed_goal(&self, pin: &Pin, listed: &Release) -> Goal {
+    pub(super) fn listed_goal(&self, pin: &Pin, listed: &Release) -> Goal {
         let pin = pin.covering(&self.platform, listed);
         let builds =
             pin.builds.iter().filter_map(|it| it.find_in(&listed.builds)).cloned().collect();

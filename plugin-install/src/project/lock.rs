@@ -10,12 +10,14 @@ use super::Declaration;
 use super::document::{conflict, write_beside};
 use crate::catalog::{Annotations, check_package_name};
 use crate::files::{self, At, FORMAT, invalid};
-use crate::{Build, Platform, Release};
+use crate::oci::{Reference, is_registry};
+use crate::{Build, Platform, PublicKey, Release};
 
 const HEADER: &str = "# Written by `sync`. Commit this file, and do not edit it.\n";
 
-/// The format version of a lock that has a WebAssembly module. Release 0.1 would call that damaged.
-const WITH_MODULES: u64 = 2;
+/// The format version of a lock that has a WebAssembly module, a registry or a signer. Release 0.1 would call the
+/// first two damaged, and ignore the third.
+const NEWEST: u64 = 2;
 
 #[derive(Serialize)]
 struct File {
@@ -31,6 +33,8 @@ pub(super) struct Pin {
     pub(super) package: String,
     pub(super) version: Version,
     pub(super) index: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) signer: Option<PublicKey>,
     #[serde(default, skip_serializing_if = "is_default")]
     annotations: Annotations,
     #[serde(rename = "platform")]
@@ -45,7 +49,16 @@ impl Pin {
     pub(super) fn new(name: &str, release: &Release) -> Self {
         let Release { name: package, version, index, annotations, builds, .. } = release.clone();
         let builds = builds.iter().map(Build::without_secrets).collect();
-        Self { name: name.into(), package, version, index, annotations, builds }
+        Self { name: name.into(), package, version, index, signer: None, annotations, builds }
+    }
+
+    /// A new version must have the signer that the `earlier` one from the same place had.
+    pub(super) fn inherit_signer(&mut self, earlier: Option<&Self>) {
+        if let Some(earlier) =
+            earlier.filter(|it| (&it.index, &it.package) == (&self.index, &self.package))
+        {
+            self.signer.clone_from(&earlier.signer);
+        }
     }
 
     /// Whether `name` is its package's, or that of a plugin in it.
@@ -53,14 +66,36 @@ impl Pin {
         self.package == name || self.annotations.plugins.iter().any(|it| it == name)
     }
 
-    fn is_module(&self) -> bool {
-        self.annotations.delivery == Some(Delivery::Wasm)
-            || self.builds.iter().any(|build| build.bin.ends_with(".wasm"))
+    pub(super) fn needs_format_2(&self) -> bool {
+        self.signer.is_some()
+            || self.annotations.delivery == Some(Delivery::Wasm)
+            || self
+                .builds
+                .iter()
+                .any(|build| build.bin.ends_with(".wasm") || is_registry(&build.uri))
+    }
+
+    /// Agreeing to a repository is no leave to fetch from elsewhere, so each of its builds must be in it.
+    fn check_index(&self) -> Result<()> {
+        if !is_registry(&self.index) {
+            return check_package_name(&self.index);
+        }
+        let is_inside = |build: &Build| {
+            Reference::parse(&build.uri)
+                .is_ok_and(|it| it.place() == self.index && it.image.digest().is_some())
+        };
+        match self.builds.iter().all(is_inside) {
+            true => Ok(()),
+            false => Err(invalid(format_args!(
+                "a build of `{}` is not a digest in {}",
+                self.name, self.index
+            ))),
+        }
     }
 
     pub(super) fn satisfies(&self, Declaration(wanted, _): &Declaration) -> bool {
         wanted.key.allows(&self.version)
-            && wanted.index.as_ref().is_none_or(|index| *index == self.index)
+            && wanted.index.as_ref().map_or(!is_registry(&self.index), |index| *index == self.index)
     }
 
     /// Whether `listed` is this version, with each of these builds.
@@ -149,14 +184,14 @@ pub(super) fn read(path: &Path, limit: u64) -> Result<Option<Vec<Pin>>> {
             if start == 0 {
                 files::check_format(
                     toml_edit::de::from_str::<Versioned>(part).map_err(unreadable)?.version,
-                    WITH_MODULES,
+                    NEWEST,
                 )?;
             }
             pins.extend(toml_edit::de::from_str::<Part>(part).map_err(unreadable)?.plugin);
         }
         for pin in &mut pins {
             check_package_name(&pin.package)
-                .and_then(|()| check_package_name(&pin.index))
+                .and_then(|()| pin.check_index())
                 .and_then(|()| pin.builds.iter_mut().try_for_each(Build::check))
                 .map_err(damaged)?;
         }
@@ -179,7 +214,7 @@ pub(super) fn write(path: &Path, pins: &[Pin]) -> Result<()> {
         ..pin.clone()
     };
     let mut toml = toml_edit::ser::to_document(&File {
-        version: if pins.iter().any(Pin::is_module) { WITH_MODULES } else { FORMAT },
+        version: if pins.iter().any(Pin::needs_format_2) { NEWEST } else { FORMAT },
         pins: pins.iter().map(public).collect(),
     })
     .map_err(Error::wrap)?;

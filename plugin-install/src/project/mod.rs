@@ -7,6 +7,7 @@ mod edits;
 mod goal;
 mod lock;
 mod policy;
+mod registry;
 mod shared;
 mod sync;
 mod synced;

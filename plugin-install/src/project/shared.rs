@@ -55,8 +55,8 @@ impl Installer {
     /// The release of what is there, so that locking it disturbs no other project.
     pub(super) fn release_of(&self, present: &Present) -> Option<Release> {
         let Present::Package(package) = present else { return None };
-        let wanted = format!("{}/{}@{}", package.index()?, package.name(), package.version()?);
-        self.select(&wanted).ok()
+        let wanted = Wanted::exactly(package.index()?, package.name(), package.version()?).ok()?;
+        self.select_wanted(&wanted).ok()
     }
 
     /// Refuses to take a seat from another build, which another project may have locked.

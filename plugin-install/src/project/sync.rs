@@ -14,8 +14,23 @@ use super::policy::{LockPolicy, check_policy};
 use super::{Declaration, Project};
 use crate::files::{self, At};
 use crate::pipeline::{Owner, Pipeline, Source, State};
+use crate::signature::Expectation;
 use crate::store::{Locked, lock_file};
-use crate::{Installer, Report};
+use crate::{Installer, Package, Report};
+
+/// Why a project is synced.
+#[derive(Clone, Copy)]
+pub(super) enum Occasion<'a> {
+    Asked,
+    /// The user has not asked for it, and must agree.
+    OnDemand,
+    /// The user has `named` these. The `edits` are those that the project's file does not have yet. Each is written
+    /// there only if that plugin installs.
+    Declaring {
+        named: &'a [Declaration],
+        edits: &'a [Declaration],
+    },
+}
 
 /// # Projects
 impl Installer {
@@ -25,7 +40,8 @@ impl Installer {
     /// # Errors
     /// If the lock can't be read or written, or would change under [`LockPolicy::Locked`].
     pub fn sync(&self, project: &Project, policy: &LockPolicy) -> Result<Report> {
-        self.sync_asking(project, policy, false, &[])
+        self.begin();
+        self.sync_asking(project, policy, Occasion::Asked)
     }
 
     pub(super) fn read_lock(&self, project: &Project) -> Result<Option<Vec<Pin>>> {
@@ -62,16 +78,17 @@ impl Installer {
         Ok((dir, Some(turn)))
     }
 
-    /// With `ask`, the user has not asked for this sync, and must agree to it. `edits` are new declarations. Each is
-    /// written to the project's file only if that plugin installs.
     pub(super) fn sync_asking(
         &self,
         project: &Project,
         policy: &LockPolicy,
-        ask: bool,
-        edits: &[Declaration],
+        occasion: Occasion<'_>,
     ) -> Result<Report> {
-        self.begin();
+        let ask = matches!(occasion, Occasion::OnDemand);
+        let (named, edits) = match occasion {
+            Occasion::Declaring { named, edits } => (named, edits),
+            _ => (&[][..], &[][..]),
+        };
         let (dir, _turn) = self.take_turn(project, !edits.is_empty())?;
         let (old, state) = (self.read_lock(project)?, State::read(self, Some(&dir))?);
         check_policy(project, old.as_deref(), policy)?;
@@ -84,6 +101,7 @@ impl Installer {
             policy,
             &state,
             !edits.is_empty(),
+            named,
         )?;
         // There is no use in asking for leave to install a part of what is needed.
         if ask && !goals.errors.is_empty() {
@@ -103,6 +121,7 @@ impl Installer {
             old,
             goals,
             edits,
+            is_frozen: *policy == LockPolicy::Locked,
             written: RefCell::default(),
         };
         let mut report = Pipeline { installer: self, owner: &owner, state: &state }.run(sources)?;
@@ -120,11 +139,35 @@ struct Syncing<'a> {
     old: Option<Vec<Pin>>,
     goals: Goals<'a>,
     edits: &'a [Declaration],
+    is_frozen: bool,
     /// The lock as it now is.
     written: RefCell<Vec<Pin>>,
 }
 
 impl Syncing<'_> {
+    /// A signer makes the lock format 2, which release 0.1 refuses. So one is recorded only if the user has named a
+    /// key, or if the lock has that format and is being written anyway.
+    fn add_signers(&self, pins: &mut [Pin], packages: &[Option<&Package>]) {
+        let done = || {
+            self.goals
+                .wanted
+                .iter()
+                .zip(packages)
+                .filter_map(|(goal, package)| Some((goal, (*package)?)))
+        };
+        let is_named =
+            self.installer.key.is_some() && done().any(|(goal, _)| !goal.expected.is_bystander);
+        let is_free = self.old.as_deref() != Some(pins) && pins.iter().any(Pin::needs_format_2);
+        if self.is_frozen || !is_named && !is_free {
+            return;
+        }
+        for (goal, package) in done() {
+            if let Ok(at) = pins.binary_search_by(|pin| pin.name.cmp(&goal.pin.name)) {
+                pins[at].signer = package.signer().map(|signer| signer.key().clone());
+            }
+        }
+    }
+
     fn new_pins(&self, succeeded: &[bool]) -> impl Iterator<Item = &Pin> {
         self.goals
             .wanted
@@ -166,7 +209,12 @@ impl Owner for Syncing<'_> {
             .then(|| needed.map(|pin| pin.package.clone()).collect())
     }
 
-    fn record(&self, succeeded: &[bool]) -> Result<()> {
+    fn expectation(&self, source: usize) -> Expectation {
+        self.goals.wanted[source].expected.clone()
+    }
+
+    fn record(&self, packages: &[Option<&Package>]) -> Result<()> {
+        let succeeded = &packages.iter().map(Option::is_some).collect::<Vec<_>>();
         let (project, mut pins) = (self.project, self.pins(succeeded));
         let met: HashSet<_> = self
             .new_pins(succeeded)
@@ -184,10 +232,11 @@ impl Owner for Syncing<'_> {
                 pins.entry(&spare.name).or_insert(spare);
             }
         }
-        let (pins, is_whole) = (
+        let (mut pins, is_whole) = (
             pins.into_values().cloned().collect::<Vec<_>>(),
             self.goals.errors.is_empty() && !succeeded.contains(&false),
         );
+        self.add_signers(&mut pins, packages);
         let has_changed = self
             .old
             .as_ref()

@@ -6,6 +6,7 @@ use plugin_core::Result;
 use serde::{Deserialize, Serialize};
 
 use super::lock::Pin;
+use super::sync::Occasion;
 use super::{LockPolicy, Project};
 use crate::store::{Link, Locked};
 use crate::{Installer, PackageChange, Report, files};
@@ -31,10 +32,14 @@ impl Installer {
         if self.is_synced(project)? {
             return Ok(Vec::new());
         }
+        self.begin();
         let (last, now) = self.last_and_now(project)?;
         let is_new = last.is_none_or(|last| last.digest != now.digest);
-        let Report { changes, errors } =
-            self.sync_asking(project, &LockPolicy::Fill, is_new, &[])?;
+        let Report { changes, errors } = self.sync_asking(
+            project,
+            &LockPolicy::Fill,
+            if is_new { Occasion::OnDemand } else { Occasion::Asked },
+        )?;
         errors.into_iter().next().map_or(Ok(changes), Err)
     }
 

@@ -27,9 +27,9 @@ impl TomlText {
         Document::parse(self.0.clone()).map_err(Error::wrap)
     }
 
-    /// Sets a string, and makes the tables above it.
-    pub(super) fn set(&mut self, path: &[&str], text: &str) -> Result<()> {
-        let (toml, value) = (self.parse()?, Value::from(text));
+    /// Sets a value, and makes the tables above it.
+    pub(super) fn set(&mut self, path: &[&str], value: impl Into<Value>) -> Result<()> {
+        let (toml, value): (_, Value) = (self.parse()?, value.into());
         let (items, Some((key, tables))) = (along(&toml, path), path.split_last()) else {
             return Ok(());
         };

@@ -5,11 +5,14 @@ use std::path::Path;
 
 use plugin_core::{Error, Result, code};
 
+use super::goal::Goal;
 use super::policy::check_policy;
 use super::{LockPolicy, Project, lock};
 use crate::files::{self, At};
+use crate::signature::Expectation;
 use crate::{
-    Action, Build, Installer, Package, PackageChange, Platform, Release, Report, parallel,
+    Action, Build, Installer, Package, PackageChange, Platform, PublicKey, Release, Report,
+    parallel,
 };
 
 /// # Projects
@@ -43,7 +46,7 @@ impl Installer {
                     .map_err(|error| report.errors.push(error)),
             );
             self.get_consent(project, &mut goals, false, &mut report.errors)?;
-            for release in goals.into_iter().map(|goal| goal.release) {
+            for Goal { release, pin, .. } in goals {
                 let needed = platforms
                     .iter()
                     .filter(|platform| declaration.is_for(platform))
@@ -53,7 +56,7 @@ impl Installer {
                     match build {
                         Ok(build) => wanted.extend(
                             seen.insert(build.sha256.clone())
-                                .then(|| (release.clone(), build.clone())),
+                                .then(|| (release.clone(), build.clone(), pin.signer.clone())),
                         ),
                         Err(error) => report.errors.push(Error::coded(
                             code::NOT_FOUND,
@@ -63,31 +66,48 @@ impl Installer {
                 }
             }
         }
-        let copied = parallel::map(&wanted, 8, |(release, build)| self.copy(release, build, dir));
+        let copied = parallel::map(&wanted, 8, |(release, build, signer)| {
+            self.copy(release, build, signer.clone(), dir).map_err(|error| {
+                error.at(format_args!("can't copy `{}` {}", release.name, release.version))
+            })
+        });
         copied.into_iter().for_each(|copied| report.push(copied));
         Ok(report)
     }
 
-    fn copy(&self, release: &Release, build: &Build, dir: &Path) -> Result<PackageChange> {
+    /// The copy is held to the lock's `signer` here, since nothing can be mended beyond an air gap.
+    fn copy(
+        &self,
+        release: &Release,
+        build: &Build,
+        signer: Option<PublicKey>,
+        dir: &Path,
+    ) -> Result<PackageChange> {
         let file = dir.join(&build.sha256);
         let is_there = files::sha256(&file).is_ok_and(|sha256| sha256 == build.sha256);
-        if !is_there && !self.dry_run {
+        if !self.dry_run {
             let scratch = files::make_dirs(dir)
                 .and_then(|()| tempfile::Builder::new().prefix(".").tempdir_in(dir))
                 .at(dir)?;
-            let (uri, download) = (
-                self.in_mirror(build).unwrap_or(build.uri.clone()),
-                scratch.path().join("download"),
-            );
-            let fetched = self.fetcher(&release.name).fetch(
-                &uri,
-                &release.base,
-                Some(&build.sha256),
-                &download,
-            );
-            fetched.map_err(|error| {
-                error.at(format_args!("can't copy `{}` {}", release.name, release.version))
-            })?;
+            let uri = self.in_mirror(build).unwrap_or(build.uri.clone());
+            let download = if is_there { file.clone() } else { scratch.path().join("download") };
+            if !is_there {
+                self.fetcher(&release.name).fetch(
+                    &uri,
+                    &release.base,
+                    Some(&build.sha256),
+                    &download,
+                )?;
+            }
+            let expected =
+                Expectation { is_locked: true, in_project: true, signer, is_bystander: false };
+            let trust = self.trust(&self.draft(release, build), None, &expected)?;
+            if let Some(signature) = self.signature_of(release, build, &uri, &trust)? {
+                trust.verify_release(&download, Some(&signature), release, build.platforms())?;
+                files::replace(&files::with_ending(&file, ".minisig"), &signature, scratch.path())?;
+            } else {
+                trust.verify(&download, None)?;
+            }
             std::fs::rename(download, &file).at(&file)?;
         }
         let package = Package {

@@ -1,11 +1,9 @@
 //! What is published: the archive, and what its manifest says of it.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use plugin_core::{Delivery, Metadata, Result, Version};
-use plugin_registry_input::without_secrets;
 
 use super::Publication;
 use crate::catalog::{Annotations, check_package_name, parse_version};
@@ -13,16 +11,10 @@ use crate::files::{self, At, invalid, name_of};
 use crate::store::Stage;
 use crate::{Build, Installer, Package, Release, payload};
 
-/// Some servers read a `+` in a path as a space.
-const ESCAPED: &AsciiSet = &CONTROLS.add(b'+');
-
 impl Installer {
     /// The package that `add` would make of the file, and the included files.
     pub(super) fn assemble(&self, what: &Publication, stage: &Stage) -> Result<Package> {
         let file = files::resolve_parent(&what.file)?;
-        if files::absolute(&what.index).starts_with(&file) {
-            return Err(invalid("the index is inside it; keep the two apart"));
-        }
         let mut hidden = Vec::new();
         let mut copy_visible = |from: &Path, to: &Path| {
             payload::copy_folder(from, to, &self.limits, |path| {
@@ -34,7 +26,8 @@ impl Installer {
         let visible = stage.path().join("visible");
         let source =
             if file.is_dir() { copy_visible(&file, &visible).map(|()| &visible)? } else { &file };
-        let package = self.prepare_direct(files::path_text(source)?, None, stage.path())?;
+        let package =
+            self.prepare_direct(files::path_text(source)?, None, stage.path(), &|| Ok(()))?;
         for include in &what.includes {
             let copy = package.dir().join(name_of(include));
             let copied = match include.metadata().at(include)? {
@@ -61,41 +54,25 @@ impl Installer {
         Ok(package)
     }
 
-    /// Packs the package at `packed`. Returns its entry in a manifest, and its place in the index.
+    /// Packs the package at `packed`. Returns its entry in a manifest, whose `uri` is a name for that file.
     pub(super) fn build(
         &self,
         what: &Publication,
         package: &Package,
         label: &str,
         packed: &Path,
-    ) -> Result<(Build, PathBuf)> {
+    ) -> Result<Build> {
         let is_script = files::starts_with(&package.file(), &[b"#!"])?
             || package.receipt.file.ends_with(".plugin.toml") && !has_binary(&package.dir())?;
         let is_module = package.delivery() == Delivery::Wasm;
         let platform =
             Some(&self.platform).filter(|_| what.platform.is_some() || !is_script && !is_module);
         let tag = platform.map(|it| format!("_{}_{}", it.os, it.arch)).unwrap_or_default();
-        let file = format!("{label}{tag}.tar.gz");
-        let uri = match what.base_url.as_deref() {
-            None => format!("archives/{file}"),
-            Some(base) if without_secrets(base) != base => {
-                return Err(invalid(
-                    "the URL has a password or a token, which every user of the index would get; leave it out, and let users put theirs in ~/.netrc",
-                ));
-            }
-            Some(base) if base.contains("://") => {
-                format!("{}/{}", base.trim_end_matches('/'), utf8_percent_encode(&file, ESCAPED))
-            }
-            Some(base) => {
-                return Err(invalid(format_args!("`{base}` is not a URL; start it with https://")));
-            }
-        };
+        let uri = format!("{label}{tag}.tar.gz");
         payload::pack(&package.dir(), packed)?;
         let sha256 = files::sha256(packed)?;
         let build = Build::new(uri, sha256, &package.receipt.file, platform);
-        let build =
-            if is_module && platform.is_none() { build.for_every_platform() } else { build };
-        Ok((build, what.index.join("archives").join(file)))
+        Ok(if is_module && platform.is_none() { build.for_every_platform() } else { build })
     }
 
     /// What a new version's manifest says beside its builds. The last one's prose is carried over.

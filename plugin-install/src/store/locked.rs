@@ -48,10 +48,21 @@ impl<'a> Locked<'a> {
         files::replace(path, &files::to_json(content)?, &self.store.path("tmp"))
     }
 
-    /// As [`write`](Self::write), for a file that only its owner may read.
-    pub(crate) fn write_private(&self, path: &Path, content: &impl Serialize) -> Result<()> {
-        let json = files::to_json(content)?;
-        files::replace_with(path, &self.store.path("tmp"), &mut json.as_bytes(), Some(0o600))
+    /// As [`write`](Self::write), in this version of the file's format. Only its owner may read a private file.
+    pub(crate) fn write_as(
+        &self,
+        path: &Path,
+        format: u64,
+        is_private: bool,
+        content: &impl Serialize,
+    ) -> Result<()> {
+        let json = files::to_json_as(format, content)?;
+        files::replace_with(
+            path,
+            &self.store.path("tmp"),
+            &mut json.as_bytes(),
+            is_private.then_some(0o600),
+        )
     }
 
     /// Deletes a folder, which is first moved aside so that nobody sees a part of it.
@@ -63,13 +74,15 @@ impl<'a> Locked<'a> {
             .at(dir)
     }
 
-    /// Moves a package into the store, unless a whole copy is there already.
+    /// Moves a package into the store, unless a whole copy with the same signer is there already.
     pub(crate) fn publish(&self, verified: &Verified) -> Result<Package> {
         let staged = verified.package();
         let (name, id) = (staged.name(), &staged.id);
         let is_whole = |package: &Package| {
             package.dir == staged.dir
-                || package.receipt.has_digests && package.damage(Depth::Contents).is_none()
+                || package.receipt.has_digests
+                    && package.signer() == staged.signer()
+                    && package.damage(Depth::Contents).is_none()
         };
         if let Some(package) = self.store.package(name, id)?.filter(is_whole) {
             return Ok(package);

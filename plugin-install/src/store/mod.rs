@@ -114,6 +114,13 @@ impl Store {
         Ok(package.filter(|package| package.file().is_file()))
     }
 
+    /// Every version of the package `name` that the store has, whoever uses it.
+    pub(crate) fn versions(&self, name: &str) -> Vec<Package> {
+        let dirs = crate::catalog::check_package_name(name)
+            .and_then(|()| files::children(&self.path("packages").join(name)));
+        dirs.iter().flatten().filter_map(|dir| self.package(name, &name_of(dir)).ok()?).collect()
+    }
+
     pub(crate) fn linked(&self, link: &Link) -> Result<Option<Package>> {
         Ok(self
             .package(&link.name, &link.id)?

@@ -5,6 +5,8 @@ use plugin_core::{Delivery, PluginInfo, Version};
 use plugin_registry_input::without_secrets;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::Signer;
+
 /// One version of a package in the store.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Package {
@@ -37,6 +39,8 @@ pub(crate) struct Receipt {
     /// Whether `digests.json` was written beside it. Release 0.1 wrote none.
     #[serde(default)]
     pub(crate) has_digests: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) signer: Option<Signer>,
 }
 
 fn public_uri<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
@@ -47,6 +51,7 @@ fn public_uri<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Origin {
+    /// An index by its name, or a repository of a registry as `oci://HOST/REPO`.
     Index(String),
     /// A file or a URL that the user named. A new version of it has a new name, so they are all one owner.
     Direct,
@@ -55,6 +60,7 @@ pub(crate) enum Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Index(name) if crate::oci::is_registry(name) => f.write_str(name),
             Self::Index(name) => write!(f, "the index `{name}`"),
             Self::Direct => f.write_str("a file or URL"),
         }
@@ -72,7 +78,7 @@ impl Package {
         self.receipt.version.as_ref()
     }
 
-    /// The index that it came from, if any.
+    /// The index that it came from, if any. For a package from a registry, this is `oci://HOST/REPO`.
     pub fn index(&self) -> Option<&str> {
         match &self.receipt.origin {
             Origin::Index(name) => Some(name),
@@ -88,6 +94,11 @@ impl Package {
     /// The checksum of what was fetched.
     pub fn sha256(&self) -> &str {
         &self.receipt.sha256
+    }
+
+    /// Who signed it, if anyone did.
+    pub fn signer(&self) -> Option<&Signer> {
+        self.receipt.signer.as_ref()
     }
 
     /// What its users should know; it may be empty.

@@ -35,6 +35,7 @@ mod projects;
 mod proxies;
 mod publishing;
 mod readme;
+mod registries;
 mod releases;
 mod reloading;
 mod serial;

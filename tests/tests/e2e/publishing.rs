@@ -13,6 +13,7 @@ fn the_guide_leads_from_a_built_plugin_to_an_installed_one() {
     sandbox.link(binary("myapp"), "bin/myapp");
 
     let guide = std::fs::read_to_string(root().join("docs/publishing.md")).unwrap();
+    let (guide, _) = guide.split_once("## A signed release in a registry").unwrap();
     let steps: String =
         guide.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
     sandbox.sh(&steps).prints("installed probe 1.0.0").prints("example.io/stateless");

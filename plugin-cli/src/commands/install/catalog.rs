@@ -50,7 +50,9 @@ pub(super) fn search(session: &Session<'_>, installer: &Installer, words: &str) 
 pub(crate) fn describe(session: &Session<'_>, name: &str) -> Option<Outcome> {
     let installer = session.installer().ok()?;
     let release = match installer.indexes().newest(name) {
-        Err(error) if error.code() == Some(plugin_core::code::AMBIGUOUS) => {
+        Err(error)
+            if error.code() == Some(plugin_core::code::AMBIGUOUS) || name.starts_with("oci://") =>
+        {
             return Some(Err(error.into()));
         }
         // Its manifest is there, and can't be read.
@@ -79,8 +81,8 @@ pub(super) fn index(session: &Session<'_>, installer: &Installer, action: IndexA
         IndexAction::Add { name, .. } if name.contains(['.', '/']) => {
             Err(Failure::usage("an index's name has no dot or slash, which tells it from a domain"))
         }
-        IndexAction::Add { name, source } => indexes
-            .add(&name, &source)
+        IndexAction::Add { name, source, key } => indexes
+            .add_with_keys(&name, &source, &key)
             .map_err(Into::into)
             .and_then(|()| tell(IndexChange::Added, &[name])),
         IndexAction::Remove { name } => {

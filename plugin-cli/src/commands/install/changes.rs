@@ -87,7 +87,11 @@ pub(crate) fn add(session: &Session<'_>, text: &str, options: &AddOptions) -> Ou
         .collect::<Outcome<Vec<_>>>()?;
     let installer =
         options.platform.clone().into_iter().fold(session.installer()?, Installer::with_platform);
-    let installer = installer.with_allowed(&options.allow.allow);
+    let installer = options
+        .key
+        .clone()
+        .into_iter()
+        .fold(installer.with_allowed(&options.allow.allow), Installer::with_key);
     if options.project {
         return declare(session, &installer, &sources);
     }
@@ -135,11 +139,13 @@ pub(super) fn existing_project(session: &Session<'_>, installer: &Installer) -> 
 
 fn declare(session: &Session<'_>, installer: &Installer, sources: &[PackageSource]) -> Outcome {
     let refusal = || {
-        Failure::usage("a project declares names from an index, so that others can fetch them too")
+        Failure::usage(
+            "a project declares names from an index or a registry, so that others can fetch them too",
+        )
     };
     let declarations = sources
         .iter()
-        .map(|it| it.declaration().ok_or_else(refusal))
+        .map(|it| installer.declaration(it)?.ok_or_else(refusal))
         .collect::<Outcome<Vec<_>>>()?;
     let project = match project(session, installer)? {
         Some(project) => project,

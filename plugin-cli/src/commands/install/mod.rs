@@ -20,7 +20,8 @@ use crate::session::Session;
 pub(super) fn run(session: &Session<'_>, action: InstallAction) -> Outcome {
     let installer = session.installer()?;
     match action {
-        InstallAction::Upgrade { name, project, allow } => {
+        InstallAction::Upgrade { name, project, allow, key } => {
+            let installer = key.into_iter().fold(installer, Installer::with_key);
             changes::upgrade(session, &installer.with_allowed(allow.allow), name, project)
         }
         InstallAction::Rollback { name, allow } => {
@@ -29,6 +30,9 @@ pub(super) fn run(session: &Session<'_>, action: InstallAction) -> Outcome {
         InstallAction::Search { words } => catalog::search(session, &installer, &words.join(" ")),
         InstallAction::Vendor { folder, platform } => {
             upkeep::vendor(session, &installer, &folder, &platform)
+        }
+        InstallAction::Push { repository, contents } => {
+            publish::push(session, &installer, &repository, contents)
         }
         InstallAction::Pin { name } => upkeep::pin(session, &installer, &name, true),
         InstallAction::Unpin { name } => upkeep::pin(session, &installer, &name, false),

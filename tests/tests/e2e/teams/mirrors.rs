@@ -135,3 +135,10 @@ fn version_2_of_each_file_opens_and_goes_back_to_1() {
             && sandbox.read("plugins.lock").contains("windows")
     );
 }
+
+#[test]
+fn a_host_that_can_not_be_a_folder_is_blamed_on_the_file_that_names_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("plugins.toml", "host = '../up'");
+    sandbox.plugctl("sync").exits(1).says("`host` in the project's plugins.toml");
+}

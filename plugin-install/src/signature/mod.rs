@@ -1,0 +1,13 @@
+//! Signatures in minisign's format: making them, checking them, and deciding whose a package must have.
+
+mod claim;
+mod keys;
+mod trust;
+
+pub(crate) use self::claim::{Claim, Signature};
+pub use self::keys::{PublicKey, SecretKey};
+pub use self::trust::Signer;
+pub(crate) use self::trust::{Expectation, Trust};
+
+/// The largest signature or key file.
+pub(crate) const SIGNATURE_BYTES: u64 = 64 << 10;
