@@ -181,7 +181,7 @@ fn tampering_is_refused_and_the_installed_version_stays() {
     let name = format!("{}/hello", registry.host);
     let push =
         |version, flags| release(&sandbox, &format!("push oci://{name}"), version, flags).ok();
-    let refused = |cause| sandbox.assert_refused("upgrade --yes --force", 1, cause);
+    let refused = |cause: &str| sandbox.assert_refused("upgrade --yes --force", 1, cause);
     let old = push("1.0.0", "--sign a.key -o json").json();
     sandbox.myapp(&format!("plugin add oci://{name}")).ok();
 
