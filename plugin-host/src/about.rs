@@ -17,6 +17,9 @@ pub struct About {
     pub flags: Vec<Flag>,
     /// Where it keeps plugins, if that is in folders.
     pub layout: Option<Layout>,
+    /// The name of the switch, among its flags, that has [`Host::inspect`](crate::Host::inspect) called.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inspect_flag: Option<String>,
 }
 
 impl Default for About {
@@ -26,6 +29,7 @@ impl Default for About {
             ignored_words: Vec::new(),
             flags: Vec::new(),
             layout: None,
+            inspect_flag: None,
         }
     }
 }
@@ -57,6 +61,12 @@ impl About {
     pub fn with_flag(mut self, flag: Flag) -> Self {
         self.flags.push(flag);
         self
+    }
+
+    /// Adds a switch, and makes it the [`inspect_flag`](Self::inspect_flag).
+    #[must_use]
+    pub fn with_inspect_flag(self, flag: Flag) -> Self {
+        Self { inspect_flag: Some(flag.long.clone()), ..self.with_flag(flag) }
     }
 
     /// Sets [`layout`](Self::layout).

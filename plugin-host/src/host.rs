@@ -1,11 +1,11 @@
 use plugin_core::{Error, Kind, Metadata, Result};
 
-use crate::{About, Artifact, Change, Declared, Listing, Plan, Request};
+use crate::{About, Artifact, Change, Declared, Listing, Plan, PluginInfo, Request};
 
 /// A program whose plugins can be listed, added and removed.
 ///
 /// A host whose [`Layout`](crate::Layout) is the standard folders lists only its built-ins, and needs no other method.
-#[plugin_core::interface(kind = "Host", version = "1.0.0")]
+#[plugin_core::interface(kind = "Host", version = "1.1.0")]
 pub trait Host {
     /// Its flags, its words, and where it keeps plugins. It must be quick, and work offline.
     ///
@@ -25,6 +25,16 @@ pub trait Host {
     /// If that can't be listed.
     fn artifacts(&self, _request: &Request) -> Result<Vec<Artifact>> {
         Ok(Vec::new())
+    }
+
+    /// As [`artifacts`](Self::artifacts), each with the [programs in it](Artifact::with_executables) that bear on
+    /// these plugins. It is called only if names do not settle a query, and the user has given the
+    /// [`inspect_flag`](About::inspect_flag).
+    ///
+    /// # Errors
+    /// If an artifact can't be looked into. The user is told, and gets the answer that names give.
+    fn inspect(&self, request: &Request, _plugins: &[PluginInfo]) -> Result<Vec<Artifact>> {
+        self.artifacts(request)
     }
 
     /// Says what a change would do, and changes nothing.

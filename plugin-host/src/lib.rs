@@ -34,7 +34,7 @@ pub mod program;
 mod text;
 
 pub use plugin_core::{CommandStyle, PluginInfo, Problem};
-pub use plugin_resolve::Artifact;
+pub use plugin_resolve::{Artifact, Executable};
 
 pub use crate::about::{About, Declared, Flag, Layout, Request};
 pub use crate::host::Host;

@@ -35,6 +35,9 @@ pub struct Listed {
     /// Whether being shadowed is what the user asked for, and so needs no warning.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub overridden: bool,
+    /// Whether it is no plugin, but stands for the artifact of this name, whose plugins are unknown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_artifact: bool,
 }
 
 /// One line of `describe`.
@@ -59,7 +62,7 @@ impl Listed {
 
 impl From<PluginInfo> for Listed {
     fn from(info: PluginInfo) -> Self {
-        Self { info, details: Vec::new(), shadowed_by: None, overridden: false }
+        Self { info, details: Vec::new(), shadowed_by: None, overridden: false, is_artifact: false }
     }
 }
 

@@ -60,6 +60,9 @@ pub struct Plan {
     /// What stops the change, unless it is forced.
     #[serde(default)]
     pub blockers: Vec<String>,
+    /// The change to a file, as a unified diff. A dry run prints it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub diff: String,
     /// The state that the plan was made for, in the host's own terms. `apply` gets it back.
     #[serde(default)]
     pub precondition: String,
@@ -68,8 +71,8 @@ pub struct Plan {
 impl Plan {
     /// A plan with no steps yet.
     pub fn new(change: Change) -> Self {
-        let (steps, warnings, blockers, precondition) = Default::default();
-        Self { change, steps, warnings, blockers, precondition }
+        let (steps, warnings, blockers, diff, precondition) = Default::default();
+        Self { change, steps, warnings, blockers, diff, precondition }
     }
 
     /// Adds a step.

@@ -2,6 +2,9 @@
 //!
 //! There is one for each command of the user's and of any project's, and all are the same script. It has the
 //! manager pick the version for the current folder. A host that knows nothing of projects thus runs their plugins.
+//!
+//! A host with a versioned folder finds its plugins there. Its one shim has its own name, and fetches what the project
+//! declares before the host runs.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -49,6 +52,9 @@ impl Installer {
     /// # Errors
     /// If the project's version can't be installed. No other ever takes its place.
     pub fn command_for(&self, name: &str, project: Option<&Project>) -> Result<Option<PathBuf>> {
+        if self.store.versioned.is_some() {
+            return project.map(|project| self.ensure(project)).transpose().map(|_| None);
+        }
         let (host, file) = (self.settings.host(), format!("{name}{ENDING}"));
         let command = file.replacen(&format!("{host}_complete-"), &format!("{host}-"), 1);
         let own = Some(self.user_store.home.bin().join(&file)).filter(|file| file.is_file());
@@ -78,7 +84,10 @@ impl Installer {
         if !dir.join(SCRIPT).is_file() {
             return Ok(());
         }
-        let mut wanted = BTreeSet::from_iter(more);
+        let mut wanted = match self.store.versioned {
+            Some(_) => BTreeSet::from([format!("{}{ENDING}", self.settings.host())]),
+            None => BTreeSet::from_iter(more),
+        };
         wanted.extend(files::children(&store.home.bin())?.iter().map(|file| name_of(file)));
         for link in store.all_links(&files::children(&store.path("projects"))?)? {
             let is_command = link.is_helper()

@@ -10,12 +10,42 @@ pub struct Artifact {
     path: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     commands: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    executables: Option<Vec<Executable>>,
+}
+
+/// A program that was found inside an [`Artifact`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Executable {
+    path: String,
+    #[serde(default)]
+    names: Vec<String>,
+}
+
+impl Executable {
+    /// The file at `path`, which holds the full names of these plugins.
+    pub fn new(
+        path: impl Into<String>,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        Self { path: path.into(), names: names.into_iter().map(Into::into).collect() }
+    }
+
+    /// Its path within the artifact.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The plugins whose names it holds.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
 }
 
 impl Artifact {
     /// An artifact whose contents are unknown.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), image: None, path: None, commands: None }
+        Self { name: name.into(), image: None, path: None, commands: None, executables: None }
     }
 
     /// Sets its image reference.
@@ -35,6 +65,18 @@ impl Artifact {
     #[must_use]
     pub fn with_commands(self, commands: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { commands: Some(commands.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Sets the programs that were found in it. They count as evidence once every artifact whose commands are
+    /// unknown has been looked into.
+    #[must_use]
+    pub fn with_executables(self, executables: impl IntoIterator<Item = Executable>) -> Self {
+        Self { executables: Some(executables.into_iter().collect()), ..self }
+    }
+
+    /// The programs that were found in it, if it has been looked into.
+    pub fn executables(&self) -> Option<&[Executable]> {
+        self.executables.as_deref()
     }
 
     /// Its name.

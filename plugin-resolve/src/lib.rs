@@ -34,7 +34,7 @@ mod resolution;
 mod suggest;
 mod table;
 
-pub use crate::artifact::Artifact;
+pub use crate::artifact::{Artifact, Executable};
 pub use crate::chain::{Chain, Link, Order, Step};
 pub use crate::image::ImageRef;
 pub use crate::index::{Candidate, KeyIndex};

@@ -21,7 +21,7 @@ pub enum Outcome {
     Builtin,
 }
 
-/// The rule that decided, strongest first.
+/// The rule that decided. Those up to `Substring` are in order, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -36,6 +36,10 @@ pub enum Rule {
     SanitizedName,
     /// Its name or image has the query somewhere.
     Substring,
+    /// A program inside it holds the plugin's name.
+    Contents,
+    /// It is the only artifact that no other listed plugin accounts for.
+    Elimination,
 }
 
 impl fmt::Display for Outcome {

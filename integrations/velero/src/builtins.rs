@@ -18,15 +18,20 @@ pub(crate) fn release(version: &str) -> Option<Release> {
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }
 
-pub(crate) fn is_builtin(name: &str, kind: &str, at: Release) -> bool {
-    TABLE.lines().any(|row| match row.split_whitespace().collect::<Vec<_>>()[..] {
-        [listed, its_kind, since, until] => {
-            (listed, its_kind) == (name, kind)
-                && release(since) <= Some(at)
-                && release(until).is_none_or(|until| at <= until)
+/// The name and kind of each built-in of a release.
+pub(crate) fn all(at: Release) -> impl Iterator<Item = (&'static str, &'static str)> {
+    TABLE.lines().filter_map(move |row| match row.split_whitespace().collect::<Vec<_>>()[..] {
+        [name, kind, since, until]
+            if release(since) <= Some(at) && release(until).is_none_or(|until| at <= until) =>
+        {
+            Some((name, kind))
         }
-        _ => false,
+        _ => None,
     })
+}
+
+pub(crate) fn is_builtin(name: &str, kind: &str, at: Release) -> bool {
+    all(at).any(|builtin| builtin == (name, kind))
 }
 
 #[cfg(test)]

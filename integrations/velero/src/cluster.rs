@@ -57,7 +57,13 @@ impl Cluster {
     fn api(&self, Resource(group, kind): Resource) -> (Api<DynamicObject>, String) {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
         let name = format!("{}.{group}", resource.plural).trim_end_matches('.').to_owned();
-        (Api::namespaced_with(self.client.clone(), &self.settings.namespace, &resource), name)
+        match kind {
+            "Node" => (Api::all_with(self.client.clone(), &resource), name),
+            _ => (
+                Api::namespaced_with(self.client.clone(), &self.settings.namespace, &resource),
+                name,
+            ),
+        }
     }
 
     /// kube has no read time-out of its own.

@@ -15,17 +15,17 @@ use crate::naming::container_name;
 
 pub(crate) const DEPLOYMENTS: Resource = Resource("apps", "Deployment");
 
-const POD: &str = "/spec/template/spec";
+pub(crate) const POD: &str = "/spec/template/spec";
 pub(crate) const SERVER: &str = "velero";
 
+#[derive(Clone)]
 pub(crate) struct Deployment(pub(crate) Value);
 
 /// A change to a Deployment. It travels in a plan's precondition.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Edit {
     pub(crate) deployment: String,
-    /// A JSON patch. It starts by setting the `resourceVersion` that was read, so that the API server
-    /// refuses it after any other write.
+    /// A JSON patch.
     pub(crate) operations: Vec<Value>,
     #[serde(skip)]
     pub(crate) steps: Vec<String>,
@@ -34,6 +34,13 @@ pub(crate) struct Edit {
 }
 
 impl Edit {
+    /// Has the API server refuse the patch after any write since `deployment` was read.
+    pub(crate) fn guard(&mut self, deployment: &Deployment) {
+        let version = &deployment.0["metadata"]["resourceVersion"];
+        self.operations
+            .insert(0, json!({"op": "add", "path": "/metadata/resourceVersion", "value": version}));
+    }
+
     fn set(&mut self, path: String, value: Value) {
         self.operations.push(json!({"op": "add", "path": path, "value": value}));
     }
@@ -76,6 +83,22 @@ impl Deployment {
 
     pub(crate) fn name(&self) -> &str {
         text(&self.0, "/metadata/name")
+    }
+
+    pub(crate) fn has_server(&self) -> bool {
+        self.server().is_some()
+    }
+
+    /// Whether any of its pods is ready to answer.
+    pub(crate) fn is_up(&self) -> bool {
+        ["readyReplicas", "availableReplicas"]
+            .iter()
+            .any(|field| self.0["status"][field].as_u64() > Some(0))
+    }
+
+    /// The architecture that its pods are held to, if any.
+    pub(crate) fn architecture(&self) -> Option<&str> {
+        self.0.pointer(POD)?["nodeSelector"]["kubernetes.io/arch"].as_str()
     }
 
     fn list(&self, field: &str) -> &[Value] {
@@ -154,19 +177,20 @@ impl Deployment {
     }
 
     fn edit(&self) -> Edit {
-        let mut edit = Edit {
+        Edit {
             deployment: self.name().into(),
             operations: Vec::new(),
             steps: Vec::new(),
             warnings: Vec::new(),
-        };
-        edit.set("/metadata/resourceVersion".into(), self.0["metadata"]["resourceVersion"].clone());
-        edit
+        }
     }
 
     pub(crate) fn remove(&self, artifact: &Artifact) -> Result<Edit> {
         let (name, image) = (artifact.name(), artifact.image().unwrap_or_default());
-        let at = self.artifacts().iter().position(|other| other == artifact);
+        let at = self
+            .artifacts()
+            .iter()
+            .position(|other| (other.name(), other.image()) == (name, artifact.image()));
         let at = at.ok_or_else(|| {
             Error::new(format!(
                 "the init container {name} was removed or changed meanwhile; run the command again"
@@ -255,7 +279,10 @@ impl Deployment {
         let mut container = json!({"name": name, "image": image, "imagePullPolicy": pull_policy, "volumeMounts": [mount]});
         // Quotas and pod security hold an init container to what they ask of the server.
         for field in ["securityContext", "resources"] {
-            if let Some(value) = self.server_field(&format!("/{field}")) {
+            if let Some(value) = self
+                .server_field(&format!("/{field}"))
+                .filter(|it| it.as_object().is_some_and(|it| !it.is_empty()))
+            {
                 container[field] = value.clone();
             }
         }

@@ -2,15 +2,15 @@
 
 use std::cell::LazyCell;
 
-use plugin_core::{Metadata, PluginInfo};
-use plugin_host::{Artifact, Listed, Plan};
+use plugin_core::{Metadata, PluginInfo, Result};
+use plugin_host::{Artifact, Plan};
 use plugin_resolve::{Outcome, Resolver};
 use serde_json::Value;
 
 use crate::builtins::{WITH_CSI, is_builtin};
 use crate::cluster::{ABSENT, Cluster, Resource, items, text};
 use crate::deployment::Deployment;
-use crate::listing;
+use crate::installation::Installation;
 
 /// The words that nearly every plugin's image has.
 const IGNORED_WORDS: [&str; 3] = ["velero", "plugin", "for"];
@@ -25,7 +25,7 @@ const RESUMED: [&str; 4] = [
 ];
 
 /// Velero's own command needs no right to these, so a list that fails is a warning.
-fn objects(cluster: &Cluster, kind: &'static str, plan: &mut Plan) -> Vec<Value> {
+pub(crate) fn objects(cluster: &Cluster, kind: &'static str, plan: &mut Plan) -> Vec<Value> {
     cluster.list(Resource("velero.io", kind), "").unwrap_or_else(|error| {
         // Without the resource there are no such objects.
         plan.warnings.extend(
@@ -50,9 +50,10 @@ pub(crate) fn running_work(cluster: &Cluster, plan: &mut Plan) {
 }
 
 /// Blocks the removal of `artifact` unless each location's provider is shown to stay. `plugins` are those
-/// known to go with it.
+/// known to go with it. `inspect` gives the artifacts with what their images hold, if the user allows that.
 pub(crate) fn locations(
-    cluster: &Cluster,
+    installation: &Installation,
+    inspect: impl Fn(&[PluginInfo]) -> Option<Result<Vec<Artifact>>>,
     deployment: &Deployment,
     artifact: &Artifact,
     plugins: &[String],
@@ -65,11 +66,11 @@ pub(crate) fn locations(
     let all = deployment.artifacts();
     // With the server down, this takes the whole time-out and leaves only names to go by.
     let listed =
-        LazyCell::new(|| listing::list(cluster).map(|listing| listing.plugins).unwrap_or_default());
+        LazyCell::new(|| installation.listing().map(|listing| listing.plugins).unwrap_or_default());
     for (kind, plugin_kind) in
         [("BackupStorageLocation", "ObjectStore"), ("VolumeSnapshotLocation", "VolumeSnapshotter")]
     {
-        for location in objects(cluster, kind, plan) {
+        for location in installation.locations(kind, plan) {
             let provider = match text(&location, "/spec/provider") {
                 full if full.contains('/') => full.to_owned(),
                 short => format!("velero.io/{short}"),
@@ -82,7 +83,21 @@ pub(crate) fn locations(
             }
             let is_builtin =
                 deployment.release().is_some_and(|it| is_builtin(&provider, plugin_kind, it));
-            if !is_builtin && !stays(&provider, &listed, artifact, &all) {
+            if is_builtin {
+                continue;
+            }
+            let mut known: Vec<_> =
+                listed.iter().filter(|it| !it.is_artifact).map(PluginInfo::of).collect();
+            if known.iter().all(|plugin| plugin.name() != provider) {
+                known.push(PluginInfo::new(&provider, ""));
+            }
+            let mut by_images = || {
+                let inspected = inspect(&known).and_then(|it| {
+                    it.map_err(|error| plan.warnings.push(format!("{error:#}"))).ok()
+                });
+                inspected.is_some_and(|all| stays(&provider, &known, artifact, &all))
+            };
+            if !stays(&provider, &known, artifact, &all) && !by_images() {
                 plan.blockers
                     .push(format!("{uses}, and nothing shows that a container that stays has it"));
             }
@@ -91,15 +106,11 @@ pub(crate) fn locations(
 }
 
 /// Whether the resolver is sure that `provider` is built in, or in another container than `removed`.
-fn stays(provider: &str, listed: &[Listed], removed: &Artifact, all: &[Artifact]) -> bool {
-    let mut plugins: Vec<_> = listed.iter().map(PluginInfo::of).collect();
-    if plugins.iter().all(|plugin| plugin.name() != provider) {
-        plugins.push(PluginInfo::new(provider, ""));
-    }
-    let found = Resolver::new(&plugins, all).with_ignored_words(IGNORED_WORDS).resolve(provider);
+fn stays(provider: &str, plugins: &[PluginInfo], removed: &Artifact, all: &[Artifact]) -> bool {
+    let found = Resolver::new(plugins, all).with_ignored_words(IGNORED_WORDS).resolve(provider);
     found.is_ok_and(|found| match found.outcome() {
         Outcome::Builtin => true,
-        Outcome::Matched => !found.artifacts().contains(removed),
+        Outcome::Matched => found.artifacts()[0].name() != removed.name(),
         _ => false,
     })
 }
@@ -133,7 +144,7 @@ pub(crate) fn restart(cluster: &Cluster, deployment: &Deployment, plan: &mut Pla
         .or(has("kustomize.toolkit.fluxcd.io/name").map(|_| "Flux".into()))
         .or(has("app.kubernetes.io/managed-by").map(Into::into));
     plan.warnings.extend(owner.map(|owner| {
-        format!("{owner} owns the Deployment, and will undo this edit; make the change there too")
+        format!("{owner} owns the Deployment, and will undo this edit; make the change there too, as with --file")
     }));
 }
 

@@ -11,6 +11,7 @@ use crate::builtins::{self, NEWEST};
 use crate::cluster::{Cluster, Resource, items, text};
 use crate::deployment::Deployment;
 use crate::log::{self, Registration};
+use crate::settings::Settings;
 
 const REQUEST: Resource = Resource("velero.io", "ServerStatusRequest");
 
@@ -18,7 +19,7 @@ const REQUEST: Resource = Resource("velero.io", "ServerStatusRequest");
 const INTERVAL: Duration = Duration::from_millis(250);
 
 pub(crate) fn list(cluster: &Cluster) -> Result<Listing> {
-    let status = ask(cluster)?;
+    let Some(status) = ask(cluster)? else { return unanswered(cluster) };
     let (version, plugins) = (text(&status, "/serverVersion"), items(&status, "/plugins"));
     let mut plugins: Vec<PluginInfo> = serde_json::from_value(plugins.into())
         .map_err(|error| Error::new(format!("the server's list is malformed: {error}")))?;
@@ -85,7 +86,8 @@ pub(crate) fn list(cluster: &Cluster) -> Result<Listing> {
 }
 
 /// The status of a new `ServerStatusRequest`. The server deletes it later, as it does for Velero's own.
-fn ask(cluster: &Cluster) -> Result<Value> {
+/// `None` if it does not answer in time.
+fn ask(cluster: &Cluster) -> Result<Option<Value>> {
     let request = json!({"apiVersion": "velero.io/v1", "kind": REQUEST.1, "metadata": {"generateName": "velero-cli-"}, "spec": {}});
     let (started, timeout) = (Instant::now(), cluster.settings.timeout);
     let created = cluster.create(REQUEST, request)?;
@@ -95,21 +97,58 @@ fn ask(cluster: &Cluster) -> Result<Value> {
         pause = INTERVAL.min(pause * 2);
         match cluster.get(REQUEST, text(&created, "/metadata/name")) {
             Ok(mut request) if text(&request, "/status/phase") == "Processed" => {
-                return Ok(request["status"].take());
+                return Ok(Some(request["status"].take()));
             }
             looked => failure = looked.err(),
         }
     }
-    Err(failure.unwrap_or_else(|| {
-        let lines =
-            Deployment::find(cluster).and_then(|deployment| log::read(cluster, &deployment));
-        let help = clash(&lines.unwrap_or_default())
-            .unwrap_or("check that it runs, or raise --timeout".into());
-        Error::new(format!(
-            "the Velero server in `{}` did not answer within {timeout:?}; {help}",
-            cluster.settings.namespace
-        ))
-    }))
+    failure.map_or(Ok(None), Err)
+}
+
+/// A server that is down is listed from its Deployment. One that runs may only be slow, and has the better list.
+fn unanswered(cluster: &Cluster) -> Result<Listing> {
+    let Settings { namespace, timeout, .. } = &cluster.settings;
+    let cause = format!("the Velero server in `{namespace}` did not answer within {timeout:?}");
+    let deployment = Deployment::find(cluster).ok();
+    let lines = deployment.as_ref().and_then(|it| log::read(cluster, it).ok()).unwrap_or_default();
+    let help = clash(&lines).unwrap_or("check that it runs, or raise --timeout".into());
+    let Some(deployment) = deployment.filter(|it| !it.is_up()) else {
+        return Err(Error::new(format!("{cause}; {help}")));
+    };
+    let mut listing = without_server(&deployment);
+    let external = lines.iter().filter(|line| !deployment.is_server(&line.command));
+    listing.plugins.extend(external.map(|line| {
+        Listed::from(PluginInfo::new(&line.name, &line.kind).with_command(&line.command))
+            .with_detail("Evidence", "the log of the server's last run")
+    }));
+    listing
+        .problems
+        .push(Problem::new(format_args!("{cause}, so this list comes from its Deployment"), help));
+    Ok(listing)
+}
+
+/// The built-ins of the server's release, and a row for each plugin container.
+pub(crate) fn without_server(deployment: &Deployment) -> Listing {
+    let (release, (major, minor)) = (deployment.release(), NEWEST);
+    let builtin = |(name, kind)| {
+        Listed::from(PluginInfo::new(name, kind).with_builtin(true))
+            .with_detail("Evidence", "the table of built-ins for the image's version")
+    };
+    let mut listing: Listing = builtins::all(release.unwrap_or(NEWEST)).map(builtin).collect();
+    for container in deployment.artifacts().iter().filter(|it| it.commands().is_none()) {
+        let mut row = Listed::from(
+            PluginInfo::new(container.name(), "InitContainer")
+                .with_command(container.image().unwrap_or_default()),
+        );
+        row.is_artifact = true;
+        listing.plugins.push(row);
+    }
+    listing.problems.extend(match release {
+        None => Some(Problem::warning(format_args!("the built-ins are a best guess: they are those of {major}.{minor}, since the server's image has no version here"), "give the image a tag such as v1.16.0")),
+        Some(newer) if newer > NEWEST => Some(Problem::warning(format_args!("the built-ins are a best guess: their table ends at {major}.{minor}"), "upgrade plugctl-velero")),
+        Some(_) => None,
+    });
+    listing
 }
 
 /// A server logs a repeated pair, and then stops.

@@ -10,7 +10,14 @@ use plugin_host::{Flag, Request};
 
 const PULL_POLICIES: [&str; 3] = ["Always", "IfNotPresent", "Never"];
 
-pub(crate) fn flags() -> [Flag; 6] {
+pub(crate) fn inspect_flag() -> Flag {
+    Flag::new(
+        "inspect-images",
+        "When names do not tell which container has a plugin, read the images from their registry",
+    )
+}
+
+pub(crate) fn flags() -> [Flag; 7] {
     let namespace = "Velero's namespace; else the one in ~/.config/velero/config.json, then VELERO_NAMESPACE, then `velero`";
     [
         Flag::new("namespace", namespace).with_short('n').with_value_name("NAME"),
@@ -21,6 +28,8 @@ pub(crate) fn flags() -> [Flag; 6] {
         Flag::new("timeout", "How long to wait for each answer")
             .with_value_name("DURATION")
             .with_default("5s"),
+        Flag::new("file", "Work on this manifest or Helm values file, with no cluster")
+            .with_value_name("FILE"),
         Flag::new("deployment", "Velero's Deployment, where several fit").with_value_name("NAME"),
         Flag::new(
             "image-pull-policy",
@@ -38,6 +47,8 @@ pub(crate) struct Settings {
     pub(crate) timeout: Duration,
     pub(crate) deployment: Option<String>,
     pub(crate) pull_policy: Option<String>,
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) inspects_images: bool,
 }
 
 impl Settings {
@@ -52,6 +63,12 @@ impl Settings {
                 "--image-pull-policy is one of {}",
                 PULL_POLICIES.join(", ")
             )));
+        }
+        // An empty variable in a script must not turn an edit of a file into one of a cluster.
+        if request.flag("file") == Some("") {
+            return Err(Error::new(
+                "--file is empty; name a file, or leave the flag out to work on the cluster",
+            ));
         }
         let file = env::home_dir().map(|home| home.join(".config/velero/config.json"));
         let namespace = match flag("namespace") {
@@ -82,6 +99,8 @@ impl Settings {
             )?,
             deployment: flag("deployment"),
             pull_policy,
+            file: request.flag("file").map(Into::into),
+            inspects_images: request.flag("inspect-images").is_some(),
         })
     }
 }

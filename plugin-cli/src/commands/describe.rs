@@ -2,10 +2,10 @@
 
 use plugin_core::Metadata;
 use plugin_host::{Artifact, Listed, Listing};
-use plugin_resolve::Outcome::{Matched, Uncertain};
+use plugin_resolve::Outcome::{Builtin, Matched, Uncertain};
 
 use super::get::named;
-use super::resolve::resolver;
+use super::resolve::{inspect, resolver};
 use crate::failure::Outcome;
 use crate::output::plugins::Description;
 use crate::session::Session;
@@ -40,8 +40,14 @@ fn describe<'a>(
         listing.plugins.iter().filter(|other| other.shadowed_by.as_ref() == Some(&plugin.info));
     // Its namesakes are left out, so that the answer is about this one.
     let others = listing.plugins.iter().filter(|other| other.name() != plugin.name());
-    let plugins: Vec<_> = others.chain([plugin]).collect();
-    let removal = resolver(session, &plugins, artifacts).resolve(plugin.name()).ok();
+    let plugins: Vec<_> = others.chain([plugin]).filter(|it| !it.is_artifact).collect();
+    let resolve =
+        |artifacts: &[Artifact]| resolver(session, &plugins, artifacts).resolve(plugin.name()).ok();
+    let mut removal = resolve(artifacts);
+    if removal.as_ref().is_some_and(|found| !matches!(found.outcome(), Matched | Builtin)) {
+        removal = inspect(session, &plugins, plugin.name())
+            .map_or(removal, |artifacts| resolve(&artifacts));
+    }
     Description {
         info: &plugin.info,
         details: &plugin.details,

@@ -74,7 +74,9 @@ fn read(file: &Path) -> Outcome<Lists> {
 pub(super) fn ask_host(session: &Session<'_>, query: &Query) -> Outcome<Answer> {
     let artifacts = session.backend.artifacts()?;
     let listing = session.backend.listing();
-    let listed = listing.iter().flat_map(|listing| listing.plugins.iter().cloned());
+    let listed = listing
+        .iter()
+        .flat_map(|listing| listing.plugins.iter().filter(|it| !it.is_artifact).cloned());
     let mut plugins: Vec<_> = listed.map(|plugin| plugin.info).collect();
     // A plugin may share its name with one of the host's subcommands, and is then what the user means.
     let is_listed = |name: &str| {
@@ -92,12 +94,24 @@ pub(super) fn ask_host(session: &Session<'_>, query: &Query) -> Outcome<Answer> 
         .collect();
     plugins.extend(reserved);
 
-    let answer = answer(
-        session,
-        query,
-        &Lists { plugins: Some(plugins), artifacts: Some(artifacts) },
-        session.backend.noun(),
-    )?;
+    let (noun, lists) =
+        (session.backend.noun(), Lists { plugins: Some(plugins), artifacts: Some(artifacts) });
+    let mut answer = self::answer(session, query, &lists, noun)?;
+    let is_open =
+        matches!(answer.resolution.outcome(), Found::Uncertain | Found::Ambiguous | Found::None);
+    if let Some(text) = query.query.as_deref().filter(|_| is_open) {
+        let flag = session.target.program.about.inspect_flag.as_ref();
+        if let Some(artifacts) =
+            inspect(session, lists.plugins.as_deref().unwrap_or_default(), text)
+        {
+            answer =
+                self::answer(session, query, &Lists { artifacts: Some(artifacts), ..lists }, noun)?;
+        } else if let Some(flag) = flag.filter(|flag| session.target.request.flag(flag).is_none()) {
+            answer.refusal = answer.refusal.map(|it| {
+                it.help(format_args!("--{flag} looks inside the {noun}s, and may settle it"))
+            });
+        }
+    }
     let is_exact = query.query.is_none()
         || matches!(answer.resolution.rule(), Some(Rule::ExactName | Rule::ExactImage));
     match listing {
@@ -119,6 +133,25 @@ pub(super) fn ask_host(session: &Session<'_>, query: &Query) -> Outcome<Answer> 
             Ok(answer)
         }
     }
+}
+
+/// The artifacts with what the host finds in them, if the user has asked for that and it succeeds.
+pub(super) fn inspect(
+    session: &Session<'_>,
+    plugins: &[impl Metadata],
+    query: &str,
+) -> Option<Vec<Artifact>> {
+    let (program, request) = (&session.target.program, &session.target.request);
+    request.flag(program.about.inspect_flag.as_ref()?)?;
+    let mut wanted: Vec<_> =
+        plugins.iter().filter(|it| !it.is_builtin()).map(PluginInfo::of).collect();
+    if !wanted.iter().any(|plugin| plugin_resolve::Key::any(query).fits(plugin)) {
+        wanted.push(PluginInfo::new(query, ""));
+    }
+    let warn = |error: &_| {
+        console::warning(format_args!("{error:#}; so the answer comes from names alone"))
+    };
+    program.host.as_ref()?.inspect(request, &wanted).inspect_err(warn).ok()
 }
 
 pub(super) fn resolver<'a, P: Metadata>(

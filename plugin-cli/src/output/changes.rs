@@ -13,15 +13,26 @@ pub(crate) struct Effects<'a> {
     steps: &'a [String],
     warnings: &'a [String],
     dry_run: bool,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    diff: &'a str,
 }
 
 impl<'a> Effects<'a> {
     pub(crate) fn new(plan: &'a Plan, dry_run: bool) -> Self {
-        Self { steps: &plan.steps, warnings: &plan.warnings, dry_run }
+        Self {
+            steps: &plan.steps,
+            warnings: &plan.warnings,
+            dry_run,
+            diff: if dry_run { &plan.diff } else { "" },
+        }
     }
 
     fn under(&self, headline: String) -> Vec<String> {
-        [headline].into_iter().chain(self.steps.iter().map(|step| format!("  {step}"))).collect()
+        [headline]
+            .into_iter()
+            .chain(self.steps.iter().map(|step| format!("  {step}")))
+            .chain(self.diff.lines().map(Into::into))
+            .collect()
     }
 }
 

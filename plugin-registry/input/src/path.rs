@@ -19,7 +19,11 @@ pub fn path_dirs() -> Vec<PathBuf> {
 pub fn locate(name: impl AsRef<OsStr>) -> Option<PathBuf> {
     let (name, mut suffixed) = (name.as_ref(), name.as_ref().to_owned());
     suffixed.push(env::consts::EXE_SUFFIX);
-    let mut files = path_dirs().into_iter().flat_map(|dir| [dir.join(&suffixed), dir.join(name)]);
+    // A shim would run the program that asks.
+    let mut files = path_dirs()
+        .into_iter()
+        .filter(|dir| !dir.join(".shim").exists())
+        .flat_map(|dir| [dir.join(&suffixed), dir.join(name)]);
     files.find(|file| file.is_file())
 }
 

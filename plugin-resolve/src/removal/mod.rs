@@ -1,6 +1,7 @@
 //! Name to artifact. `docs/resolution.md` has the rules in prose.
 
 mod claim;
+mod contents;
 mod fillers;
 mod profile;
 mod search;
@@ -90,6 +91,7 @@ impl<'a, P: Metadata> Resolver<'a, P> {
         };
         let unlisted = || named.is_empty().then(|| search.find(&search.subject(query, None)))?;
         let finding = finding.or_else(unlisted).or_else(|| search.substring(query));
+        let finding = finding.or_else(|| (!named.is_empty()).then(|| search.by_elimination())?);
         let has_kind = |at: usize, kind: &str| {
             let inside = search.contents(at, &[]);
             self.plugins
@@ -226,7 +228,9 @@ impl<'a, P: Metadata> Resolver<'a, P> {
                 ),
             };
             // A listed plugin is in some artifact, perhaps one whose name gives nothing away.
-            let mut unclaimed = if plugins.is_empty() { Vec::new() } else { search.unclaimed() };
+            let unclaimed = if plugins.is_empty() { Vec::new() } else { search.unclaimed() };
+            let mut unclaimed: Vec<_> =
+                unclaimed.into_iter().map(|at| self.artifacts[at].name()).collect();
             unclaimed.retain(|name| !close.contains(name));
             unclaimed.sort_unstable();
             let suggestions = close.into_iter().chain(unclaimed).map(Into::into).collect();

@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use plugin_core::Metadata;
 
 use super::claim::{Claim, Doubt, Grade};
+use super::contents;
 use super::fillers::Fillers;
 use super::profile::{Profile, Subject};
 use crate::{Artifact, Rule};
@@ -33,6 +34,7 @@ pub(super) struct Search<'a, P> {
     plugins: &'a [P],
     artifacts: &'a [Artifact],
     fillers: Fillers<'a>,
+    knows_contents: bool,
     subjects: OnceCell<Vec<Subject<'a>>>,
     profiles: OnceCell<Vec<Profile>>,
 }
@@ -40,7 +42,14 @@ pub(super) struct Search<'a, P> {
 impl<'a, P: Metadata> Search<'a, P> {
     pub(super) fn new(plugins: &'a [P], artifacts: &'a [Artifact], ignored: &'a [String]) -> Self {
         let fillers = Fillers::new(plugins, ignored);
-        Self { plugins, artifacts, fillers, subjects: OnceCell::new(), profiles: OnceCell::new() }
+        Self {
+            plugins,
+            artifacts,
+            fillers,
+            knows_contents: contents::are_known(artifacts),
+            subjects: OnceCell::new(),
+            profiles: OnceCell::new(),
+        }
     }
 
     pub(super) fn subject(&self, name: &'a str, command: Option<&'a str>) -> Subject<'a> {
@@ -76,6 +85,9 @@ impl<'a, P: Metadata> Search<'a, P> {
                 return Some(Finding { rule: Rule::Command, found, certain: true, explanation });
             }
         }
+        if let Some(finding) = self.by_contents(subject) {
+            return Some(finding);
+        }
         let unknown = positions.filter(|&at| self.artifacts[at].commands().is_none());
         let mut claims: Vec<_> =
             unknown.filter_map(|at| Some((at, self.claim(subject, at)?))).collect();
@@ -108,6 +120,11 @@ impl<'a, P: Metadata> Search<'a, P> {
             explanation: doubt.map_or(evidence, |doubt| doubt.to_string()),
             found: best.into_iter().map(|(at, _)| at).collect(),
         })
+    }
+
+    fn by_contents(&self, subject: &Subject<'a>) -> Option<Finding> {
+        self.knows_contents
+            .then(|| contents::find(self.artifacts, subject.name, subject.command))?
     }
 
     /// Of claims that are all in doubt, those most worth asking about.
@@ -154,13 +171,30 @@ impl<'a, P: Metadata> Search<'a, P> {
         })
     }
 
-    /// The artifacts that no listed plugin has a word of.
-    pub(super) fn unclaimed(&self) -> Vec<&'a str> {
-        let unknown =
-            self.artifacts.iter().enumerate().filter(|(_, artifact)| artifact.commands().is_none());
-        let is_free = |at| self.subjects().iter().all(|subject| self.claim(subject, at).is_none());
-        let few = unknown.filter(|_| self.artifacts.len() <= MOST_WEIGHED);
-        few.filter(|(at, _)| is_free(*at)).map(|(_, artifact)| artifact.name()).collect()
+    /// The positions of the artifacts that no listed plugin leads to.
+    pub(super) fn unclaimed(&self) -> Vec<usize> {
+        if self.artifacts.len() > MOST_WEIGHED {
+            return Vec::new();
+        }
+        let mut free: Vec<_> = (0..self.artifacts.len())
+            .filter(|&at| self.artifacts[at].commands().is_none())
+            .collect();
+        for subject in self.subjects() {
+            // A search weighs every other plugin, so in a long list a shared word has to do.
+            if self.subjects().len() > MOST_COMPANIONS {
+                free.retain(|&at| self.claim(subject, at).is_none());
+            } else if let Some(finding) = self.find(subject) {
+                free.retain(|at| !finding.found.contains(at));
+            }
+        }
+        free
+    }
+
+    /// A listed plugin is in some artifact, so the one that is left over is worth a question.
+    pub(super) fn by_elimination(&self) -> Option<Finding> {
+        let found = Some(self.unclaimed()).filter(|found| found.len() == 1)?;
+        let explanation = "the only evidence is that no other plugin accounts for it".into();
+        Some(Finding { rule: Rule::Elimination, found, certain: false, explanation })
     }
 
     /// The last rule: the query, or the telling end of it, anywhere in a name or an image.
@@ -196,6 +230,13 @@ impl<'a, P: Metadata> Search<'a, P> {
         let mut commands = commands.to_vec();
         let mut names = Vec::new();
         if artifact.commands().is_none() {
+            let is_inside = |subject: &&Subject<'a>| {
+                self.by_contents(subject).is_some_and(|it| it.found == [at])
+            };
+            for subject in self.subjects().iter().filter(is_inside) {
+                names.push(subject.name);
+                commands.extend(subject.command);
+            }
             let claims = self.subjects().iter().filter_map(|it| Some((it, self.claim(it, at)?)));
             // With a command only a certain finding counts, and a claim in doubt gives none.
             let mut claims: Vec<_> = claims

@@ -65,3 +65,35 @@ fn from_names_alone_half_are_matched_and_most_are_offered() {
     let (matched, offered) = score(false);
     assert!(matched >= 0.50 && offered >= 0.85, "{matched}, {offered}");
 }
+
+/// With the server down, or in a file, only the built-ins are listed.
+#[test]
+fn with_no_list_of_plugins_no_match_is_wrong() {
+    let cases: Vec<Case> = serde_json::from_str(include_str!("data/velero.json")).unwrap();
+    let (mut matched, mut offered, mut wrong) = (0, 0, Vec::new());
+    for Case { id, mut plugins, artifacts, providers } in cases {
+        plugins.retain(PluginInfo::is_builtin);
+        for (query, providers) in providers {
+            let provides =
+                |artifact: &Artifact| providers.iter().any(|name| name == artifact.name());
+            let others: Vec<_> =
+                artifacts.iter().filter(|artifact| !provides(artifact)).cloned().collect();
+            for answer in
+                [&artifacts, &others].map(|artifacts| crate::resolve(&query, &plugins, artifacts))
+            {
+                let (is_right, is_sure) = (
+                    matches!(answer.artifacts(), [only] if provides(only)),
+                    answer.outcome() == Outcome::Matched,
+                );
+                wrong.extend(
+                    (is_sure && !is_right)
+                        .then(|| format!("{id}: {query} -> {}", answer.artifacts()[0].name())),
+                );
+                offered += usize::from(is_right && providers.len() == 1);
+                matched += usize::from(is_right && is_sure && providers.len() == 1);
+            }
+        }
+    }
+    println!("with no list: {matched} matched, {offered} offered");
+    assert!(wrong.is_empty() && matched > 50, "{matched}, {wrong:#?}");
+}

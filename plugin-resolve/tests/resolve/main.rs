@@ -1,6 +1,7 @@
 //! The resolver's tests.
 
 mod chains;
+mod contents;
 mod corpus;
 mod keys;
 mod laws;

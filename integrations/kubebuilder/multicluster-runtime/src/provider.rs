@@ -13,6 +13,8 @@ pub(crate) struct Provider {
     pub(crate) is_module: bool,
     /// How a cluster joins.
     pub(crate) joining: &'static str,
+    /// What its users should know.
+    pub(crate) caveats: &'static [&'static str],
 }
 
 pub(crate) static PROVIDERS: [Provider; 4] = [
@@ -22,24 +24,36 @@ pub(crate) static PROVIDERS: [Provider; 4] = [
         is_module: false,
         joining: "each Secret in the operator's namespace that has the label \
                   sigs.k8s.io/multicluster-runtime-kubeconfig=true and the key kubeconfig",
+        caveats: &[],
     },
     Provider {
         name: "namespace",
         template: include_str!("../templates/namespace.go.in"),
         is_module: false,
         joining: "each namespace of the operator's own cluster",
+        caveats: &[],
     },
     Provider {
         name: "cluster-api",
         template: include_str!("../templates/cluster-api.go.in"),
         is_module: true,
         joining: "each Cluster API Cluster whose control plane is up",
+        caveats: &[
+            "The cluster-api provider is untested: this plugin's tests do not build or run it.",
+            "It needs Cluster API 1.11 or later, which serves Cluster at v1beta2.",
+            "A member whose labels stop matching --cluster-selector is still reconciled until the operator restarts.",
+            "Its own controller has the name `cluster`. One of yours may have that name too, and then shares its metrics.",
+        ],
     },
     Provider {
         name: "file",
         template: include_str!("../templates/file.go.in"),
         is_module: true,
         joining: "each context in the operator's --kubeconfig-files and --kubeconfig-dirs",
+        caveats: &[
+            "The file provider is untested: this plugin's tests do not build or run it.",
+            "In multicluster-runtime v0.24.1 it loses a member whose credentials change. Restart the operator after such a change.",
+        ],
     },
 ];
 

@@ -1,3 +1,4 @@
+mod controllers;
 mod discovery;
 mod in_tree;
 
@@ -83,6 +84,7 @@ impl Kubebuilder {
             Problem::new(format_args!("`layout` has `{key}`, which is not installed"), "run `sync`")
         });
         let marked = project::marked(&dir);
+        let unconverted = controllers::unconverted(&dir, &marked);
         let marked = marked
             .iter()
             .filter_map(|key| Key::parse(key).ok())
@@ -93,7 +95,11 @@ impl Kubebuilder {
                 format_args!("add the line `- {key}` at the end of `layout`"),
             )
         });
-        Ok(absent.chain(missing).map(|problem| problem.with_path(dir.join("PROJECT"))).collect())
+        Ok(absent
+            .chain(missing)
+            .map(|problem| problem.with_path(dir.join("PROJECT")))
+            .chain(unconverted)
+            .collect())
     }
 
     fn plan_addition(&self, plan: Plan, text: &str, found: &Discovery) -> Result<Plan> {

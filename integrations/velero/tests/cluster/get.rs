@@ -3,6 +3,7 @@
 use e2e::Run;
 use serde_json::{Value, json};
 
+use crate::stand_ins::must;
 use crate::world::{AWS, World, log_of};
 
 pub const PLUGINS: &str = "velero.io/pod BackupItemAction /velero; velero.io/novel RestoreItemAction /velero; \
@@ -111,6 +112,11 @@ fn missing_rights_are_named_and_the_log_is_optional() {
 #[ignore = "needs an API server"]
 fn bug_8620_no_answer_in_time_is_an_error() {
     let world = World::new(&[AWS]);
+    must(
+        "PATCH",
+        &world.path("apps", "deployments/velero/status"),
+        json!({"status": {"replicas": 1, "readyReplicas": 1}}),
+    );
     assert_eq!(world.run("get --timeout 3s").exits(1).says("did not answer within 3s").stdout, "");
     world.run("get --timeout soon").exits(1).says("like 5s");
 }

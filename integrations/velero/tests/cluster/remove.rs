@@ -150,7 +150,7 @@ fn bug_8871_a_clash_is_warned_of_and_removed_with_the_server_down() {
     world.run(&format!("add {}", CSI.1)).ok().says("CSI plugin is built in");
     let clash = "velero.io/csi-pvc-backupper BackupItemActionV2 /velero; velero.io/csi-pvc-backupper BackupItemActionV2 /plugins/velero-plugin-for-csi";
     world.pod("crashing", false, None, Some(log_of(clash)));
-    world.run("get --timeout 3s").exits(1).says("/plugins/velero-plugin-for-csi both register");
+    world.run("get --timeout 3s").ok().says("/plugins/velero-plugin-for-csi both register");
     world.run("remove --image velero/velero-plugin-for-csi --timeout 3s").ok();
     assert_eq!(world.containers("name"), [""; 0]);
 }
@@ -248,4 +248,20 @@ fn a_provider_that_is_not_shown_to_stay_blocks_a_removal() {
     assert!(is_blocked("storj") && is_blocked("csi"));
     world.pod("ready", true, Some(log_of(plugins)), None);
     assert!(is_blocked("storj") && is_blocked("aws") && !is_blocked("csi"));
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn with_the_server_down_the_deployment_gives_the_list() {
+    let world = World::new(&[AWS, CSI]);
+    world
+        .run("get --timeout 1s")
+        .ok()
+        .prints("velero.io/pod")
+        .prints(AWS.1)
+        .says("this list comes from its Deployment");
+    world.run("doctor --timeout 1s").exits(1);
+    world.run("remove velero.io/pod --timeout 1s").exits(3);
+    world.run("remove velero.io/aws --timeout 1s").ok();
+    assert_eq!(world.containers("name"), ["csi"]);
 }

@@ -2,14 +2,13 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use clap::ValueEnum;
 use plugin_core::Error;
 use plugin_install::Installer;
 use plugin_registry::HostSettings;
-use plugin_registry_input::path_dirs;
 
 use crate::args::install::Shell;
 use crate::failure::{Exit, Failure, Outcome};
@@ -22,7 +21,11 @@ fn settings(session: &Session<'_>) -> Outcome<HostSettings> {
     if !target.dirs.is_empty() {
         return Err(Failure::usage("`env` is for the standard folders; leave out --dir"));
     }
-    Ok(target.folders.as_ref().ok_or_else(|| target.has_none("put on PATH"))?.host_settings())
+    let builder = target
+        .folders
+        .as_ref()
+        .or(target.program.versioned_dir().and(target.program.builder.as_ref()));
+    Ok(builder.ok_or_else(|| target.has_none("put on PATH"))?.host_settings())
 }
 
 fn text(path: impl Into<OsString>) -> Outcome<String> {
@@ -115,7 +118,9 @@ fn script(session: &Session<'_>, settings: &HostSettings, words: &[String]) -> O
     let sh = |word: &str| quote(Shell::Sh, word);
     let (bin, file) = (sh(&text(settings.home()?.bin())?), sh(settings.project_file()));
     // A host that runs this command itself may have its own idea of where a project is.
-    let shortcut = if session.target.program.host.is_none() {
+    let shortcut = if session.target.program.host.is_none()
+        || session.target.program.versioned_dir().is_some()
+    {
         String::new()
     } else {
         format!(
@@ -139,15 +144,14 @@ pub(super) fn run(
     args: &[OsString],
 ) -> Outcome {
     let project = setup::own_project(session.target, installer)?;
-    let on_path = || {
-        let others = path_dirs().into_iter().filter(|dir| !dir.join(".shim").exists());
-        others
-            .flat_map(|dir| {
-                [dir.join(format!("{file}{}", env::consts::EXE_SUFFIX)), dir.join(file)]
-            })
-            .find(|path: &PathBuf| path.is_file())
-    };
+    let on_path = || plugin_registry_input::locate(file);
     let Some(program) = installer.command_for(file, project.as_ref())?.or_else(on_path) else {
+        if file == session.target.name() {
+            return Err(Failure::new(
+                Exit::NoMatch,
+                format_args!("{file} is not on PATH; install it"),
+            ));
+        }
         let failure = Failure::new(
             Exit::NoMatch,
             format_args!("{file} is not installed here; only another project has it"),

@@ -117,7 +117,7 @@ fn an_identity_token_is_exchanged() {
     );
     sandbox
         .myapp(&format!("plugin add oci://{host}/hello"))
-        .exits(3)
+        .exits(4)
         .says("is a version; name one");
 }
 
@@ -184,7 +184,7 @@ fn a_project_makes_no_request_to_a_registry_without_consent() {
     sandbox.write("plugins.toml", "[plugins]\nhello = '1'");
     sandbox.sh("rm -r home");
     let before = registry.requests();
-    sandbox.myapp("plugin sync --yes").exits(3).says("no index lists");
+    sandbox.myapp("plugin sync --yes").exits(4).says("no index lists");
     assert_eq!(registry.requests(), before);
 }
 

@@ -100,7 +100,7 @@ fn a_version_gains_platforms_and_never_changes() {
     let name = format!("{}/hello", registry.host);
     let push = |flags: &str| release(&sandbox, &format!("push oci://{name}"), "1.0.0", flags);
     push("--platform linux/amd64 --dry-run").ok().prints("would publish");
-    sandbox.myapp(&format!("plugin add oci://{name}")).exits(3).says("no such repository");
+    sandbox.myapp(&format!("plugin add oci://{name}")).exits(4).says("no such repository");
     push("--platform linux/amd64").ok();
     push("--platform linux/amd64 --sign a.key").ok().prints("published");
     push("--platform darwin/arm64").exits(1).says("is signed by");

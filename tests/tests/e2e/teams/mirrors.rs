@@ -140,5 +140,5 @@ fn version_2_of_each_file_opens_and_goes_back_to_1() {
 fn a_host_that_can_not_be_a_folder_is_blamed_on_the_file_that_names_it() {
     let sandbox = Sandbox::new();
     sandbox.write("plugins.toml", "host = '../up'");
-    sandbox.plugctl("sync").exits(1).says("`host` in the project's plugins.toml");
+    sandbox.plugctl("sync").exits(2).says("`host` in the project's plugins.toml");
 }

@@ -90,6 +90,10 @@ impl<'a> Conversion<'a> {
             true => "setupLog".into(),
             false => self.code.import(self.main, "ctrl") + ".Log",
         };
+        let options = call.field("arguments").and_then(|args| args.children().pop());
+        if options.is_some_and(|options| options.value_of("Controller").is_some()) {
+            self.note("The manager's Controller options reach each converted controller through multicluster.Options.".into());
+        }
         let (cache, os) = (self.member_cache(call), self.code.import(self.main, "os"));
         let lines = format!(
             "// {mgr} serves the cluster that the operator runs in: webhooks, probes and leader election.\n\

@@ -106,6 +106,7 @@ impl Conversion<'_> {
             module.require(&new.path(), &version);
         }
         self.note(format!("A member cluster is {}.", new.joining));
+        new.caveats.iter().for_each(|caveat| self.note((*caveat).into()));
         if new.is_namespace() && version == LIBRARY_VERSION && module.hold(RUNTIME, RUNTIME_VERSION)
         {
             self.note(format!("go.mod holds controller-runtime at {RUNTIME_VERSION}: this provider does not compile with a later one."));
@@ -125,21 +126,31 @@ impl Conversion<'_> {
             .files()
             .filter(|(path, _)| path.rsplit_once('/').is_some_and(|(dir, _)| dir == OWN_PACKAGE))
             .collect();
-        if own.is_empty() {
-            // The licence, as go/v4 wrote it.
-            let text = self.main.text();
-            let package = self.main.root().all("package_clause").next();
-            let header = package.map_or("", |package| &text[..package.range().start]);
-            let header = header.rfind("\n\n").map_or("", |end| &header[..end + 2]);
-            let header = if header.contains("//go:build") { "" } else { header };
-            let source = include_str!("../../templates/multicluster.go.in");
-            response
-                .files
-                .insert(format!("{OWN_PACKAGE}/multicluster.go"), format!("{header}{source}"));
-        } else if !own.iter().any(|(_, text)| text.contains("func Enter(")) {
+        let has = |function: &str| {
+            own.iter().any(|(_, text)| text.contains(&format!("func {function}(")))
+        };
+        if !own.is_empty() && !has("Enter") {
             return Err(Error::new(format!(
                 "{OWN_PACKAGE} holds a package of yours, and the plugin needs that name; rename it"
             )));
+        }
+        // The licence, as go/v4 wrote it.
+        let text = self.main.text();
+        let package = self.main.root().all("package_clause").next();
+        let header = package.map_or("", |package| &text[..package.range().start]);
+        let header = header.rfind("\n\n").map_or("", |end| &header[..end + 2]);
+        let header = if header.contains("//go:build") { "" } else { header };
+        for (function, name, source) in [
+            ("Enter", "multicluster.go", include_str!("../../templates/multicluster.go.in")),
+            ("ForProvider", "options.go", include_str!("../../templates/options.go.in")),
+        ] {
+            let path = format!("{OWN_PACKAGE}/{name}");
+            if !has(function) && self.request.file(&path).is_some() {
+                return Err(Error::new(format!(
+                    "{path} is a file of yours, and the plugin needs that name; rename it"
+                )));
+            }
+            response.files.extend((!has(function)).then(|| (path, format!("{header}{source}"))));
         }
         response.files.retain(|path, text| self.request.file(path) != Some(text));
         response.notes = self.notes.take();

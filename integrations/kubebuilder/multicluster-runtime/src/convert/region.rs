@@ -15,9 +15,11 @@ const END: &str = "// End of the provider's code.";
 /// The provider that was there, and the one that now is.
 type Switch = (Option<&'static Provider>, &'static Provider);
 
-/// The code with its layout and its RBAC scope left out, since neither is an edit.
+/// The code with its layout and its RBAC scope left out, since neither is an edit. Nor is the lack of
+/// `ForProvider`, which release 0.1 did not write.
 fn essence(code: &str) -> String {
-    let words: String = code.split_whitespace().collect();
+    let words: String =
+        code.replace("multicluster.ForProvider(mcMgr)", "mcMgr").split_whitespace().collect();
     words.split(',').filter(|part| !part.starts_with("namespace=")).collect()
 }
 

@@ -62,7 +62,53 @@ impl Conversion<'_> {
         for option in method.all("selector_expression").filter(|own| self.code.is(*own, &options)) {
             option.field("operand").into_iter().for_each(|package| package.replace(&mcbuilder));
         }
-        self.convert_builder_calls(reconciler)
+        self.convert_builder_calls(reconciler)?;
+        self.carry_options(method, builder, mgr.text());
+        Ok(())
+    }
+
+    /// Has the controller's options filled in from the manager's. `builder` is the function that starts its builder.
+    fn carry_options(&self, method: Syntax<'_>, builder: Syntax<'_>, mgr: &str) {
+        let (file, statement) = (
+            method.file,
+            builder
+                .ancestors()
+                .find(|it| it.parent().is_some_and(|it| it.is("statement_list") || it.is("block"))),
+        );
+        let is_chained = |call: Syntax<'_>| statement.is_some_and(|it| it.contains(call));
+        // A variable may not be declared yet where the builder starts.
+        let is_at_hand = |call: Syntax<'_>, object: Syntax<'_>| {
+            is_chained(call)
+                || object.is("unary_expression") && object.all("composite_literal").next().is_some()
+        };
+        let object = method.method_calls().filter(|call| call.name == "For").find_map(|call| {
+            call.args.first().filter(|it| is_at_hand(call.whole, **it)).map(|it| it.text())
+        });
+        let start = format!(
+            "{}.Options({mgr}, {}, ",
+            self.code.import(file, "multicluster"),
+            object.filter(|it| !it.contains('\n')).unwrap_or("nil")
+        );
+        let own: Vec<_> = method
+            .method_calls()
+            .filter(|call| call.name == "WithOptions" && call.args.len() == 1)
+            .collect();
+        own.iter().for_each(|call| call.args[0].wrap(&start, ")"));
+        if let Some(call) =
+            builder.parent().filter(|_| !own.iter().any(|call| is_chained(call.whole)))
+        {
+            let is_broken =
+                file.text()[call.range().end..].trim_start_matches('.').starts_with(['\r', '\n'])
+                    && file.text()[call.range().end..].starts_with('.');
+            let gap = if is_broken { format!("\n{}\t", call.indent()) } else { String::new() };
+            file.insert(
+                call.range().end,
+                format!(
+                    ".{gap}WithOptions({start}{}.Options{{}}))",
+                    self.code.import(file, "mccontroller")
+                ),
+            );
+        }
     }
 
     fn convert_builder_calls(&self, reconciler: &Reconciler<'_>) -> Result<()> {

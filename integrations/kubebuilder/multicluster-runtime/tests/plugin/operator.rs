@@ -6,7 +6,7 @@ use e2e::{ApiServer, Run, eventually};
 use serde_json::json;
 
 use crate::workshop::{Workshop, providers};
-use crate::{CONTROLLER, KEY, USERS_CONTROLLER};
+use crate::{CONTROLLER, KEY, MAIN, USERS_CONTROLLER};
 
 /// An API server, in which the user `limited` has the operator's role.
 struct Cluster(ApiServer);
@@ -109,7 +109,15 @@ fn each_provider_gives_an_operator_that_builds_and_reconciles_each_member() {
         workshop.check();
         // The same operator, with a controller that does something.
         workshop.0.write(format!("myop/{CONTROLLER}"), USERS_CONTROLLER);
-        workshop.sh(&format!("kubebuilder edit --plugins {KEY}; go mod tidy; make manifests"));
+        workshop.change(MAIN, "ctrl.Options{\n", "ctrl.Options{\nController: config.Controller{MaxConcurrentReconciles: 8, ReconciliationTimeout: 6e10},\n");
+        workshop.change(
+            MAIN,
+            "import (\n",
+            "import (\n\"sigs.k8s.io/controller-runtime/pkg/config\"\n\n",
+        );
+        workshop.sh(&format!(
+            "gofmt -w cmd; kubebuilder edit --plugins {KEY}; go mod tidy; make manifests"
+        ));
         workshop.check();
         [&hub].into_iter().chain(&members).for_each(|cluster| cluster.install(&workshop));
 
@@ -152,6 +160,9 @@ fn each_provider_gives_an_operator_that_builds_and_reconciles_each_member() {
 
         Command::new("kill").arg(operator.0.id().to_string()).run().ok();
         assert!(operator.0.wait().unwrap().success(), "{}", workshop.0.read("log"));
+        let has_eight =
+            |line: &str| line.contains("frigate") && line.contains("\"worker count\": 8");
+        assert!(workshop.0.read("log").lines().any(has_eight), "{}", workshop.0.read("log"));
         assert!(!workshop.0.read("log").contains("forbidden"), "{}", workshop.0.read("log"));
     }
 }

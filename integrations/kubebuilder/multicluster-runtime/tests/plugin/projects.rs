@@ -33,8 +33,12 @@ fn a_new_user_starts_a_project_and_another_clones_it() {
         .run()
         .exits(1)
         .prints("which is not installed");
-    second.sh("plugctl --host kubebuilder sync").prints("installed multicluster-runtime");
-    second.sh(&format!("kubebuilder create api {FRIGATE} --resource --controller"));
+    let line = format!(
+        "eval \"$(plugctl --host kubebuilder --own env)\"; kubebuilder create api {FRIGATE} --resource --controller"
+    );
+    second.command(&line).run().exits(1).says("run `plugctl --host kubebuilder sync`");
+    second.0.write("create", line);
+    second.sh("echo y | script -qec 'sh -e ../create' /dev/null").prints("Install them?");
     // go/v4 writes the controller afresh, and its lines in main.go a second time.
     second.create_api(&format!("{FRIGATE} --force"));
     assert!(second.read(CONTROLLER).contains("mcbuilder.ControllerManagedBy"));
@@ -94,7 +98,8 @@ fn edit_converts_projects_and_changes_nothing_the_second_time() {
             "- go.kubebuilder.io/v4\n",
             &format!("- go.kubebuilder.io/v4\n- {KEY}\n"),
         );
-        workshop.sh("plugctl --host kubebuilder doctor").prints("no problems");
+        let doctor = workshop.sh("plugctl --host kubebuilder doctor").prints("sloop_controller.go");
+        assert_eq!(doctor.stdout.matches("reconciles only the operator's own cluster").count(), 1);
         workshop.create_api("--group ship --version v1 --kind Ketch");
         workshop.check();
         let converted = workshop.sh("grep -rl mcbuilder internal/controller").stdout;
@@ -192,4 +197,25 @@ fn doctor_agrees_with_kubebuilder() {
             .exits(if works { 0 } else { 1 });
         assert!(works || doctor.stdout.contains(file), "{doctor:?}");
     }
+}
+
+#[test]
+#[ignore = "needs bash"]
+fn two_members_who_package_one_binary_can_share_a_lock() {
+    let [first, second] = [(); 2].map(|()| {
+        let sandbox = e2e::Sandbox::new();
+        sandbox.link(e2e::binary("plugctl"), "bin/plugctl");
+        sandbox.script("program", "echo {}");
+        sandbox.write("myop/PROJECT", format!("layout:\n- {KEY}\n"));
+        sandbox
+            .sh(&format!(
+                "'{}/integrations/kubebuilder/package' --install index program",
+                e2e::root().display()
+            ))
+            .prints("installed multicluster-runtime");
+        sandbox
+    });
+    first.sh("cd myop; plugctl --host kubebuilder sync");
+    second.write("myop/plugins.lock", first.read("myop/plugins.lock"));
+    second.sh("cd myop; plugctl --host kubebuilder sync --locked");
 }

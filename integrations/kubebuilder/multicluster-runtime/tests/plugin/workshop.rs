@@ -21,7 +21,11 @@ fn index() -> &'static Path {
     static INDEX: OnceLock<PathBuf> = OnceLock::new();
     INDEX.get_or_init(|| {
         let dir = target().join("tmp/kubebuilder-index");
-        Command::new(root().join("integrations/kubebuilder/package"))
+        let _ = std::fs::remove_dir_all(&dir);
+        let sandbox = Sandbox::new();
+        sandbox.link(binary("plugctl"), "bin/plugctl");
+        sandbox
+            .command(root().join("integrations/kubebuilder/package"))
             .arg(&dir)
             .arg(PROGRAM)
             .run()
