@@ -28,7 +28,8 @@ fn a_sync_needs_few_open_files_and_the_next_one_no_index() {
 #[ignore = "needs strace"]
 fn each_manifest_and_receipt_is_read_a_few_times() {
     let sandbox = project_of(60);
-    for (file, most) in [(".yaml", 4 * 60), ("receipt.json", 4 * 60)] {
+    // The count includes each look for a receipt that is not there yet, and the write.
+    for (file, most) in [(".yaml", 4 * 60), ("receipt.json", 8 * 60)] {
         sandbox
             .command("strace")
             .args(["-f", "-o", "trace", "-e", "trace=openat"])
