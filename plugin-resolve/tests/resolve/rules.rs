@@ -106,7 +106,7 @@ fn words() {
         acme.io/aws | acme.io/aws | a=velero/velero-plugin-for-aws | uncertain sanitized-name a
         velero.io/aws | velero.io/aws | a=aws/velero-plugin-for-gcp | uncertain sanitized-name a
         velero.io/aws | velero.io/aws velero.io/gcp | velero-plugin-for-aws=x/velero-plugin-for-gcp | uncertain sanitized-name velero-plugin-for-aws
-        digitalocean.com/velero | digitalocean.com/velero | a=velero/velero-plugin-for-aws | none
+        digitalocean.com/velero | digitalocean.com/velero | a=velero/velero-plugin-for-aws | uncertain elimination a
         aws | a.io/aws b.io/aws | a=a/aws | uncertain sanitized-name a
     ");
 }
@@ -134,7 +134,9 @@ fn companions_and_suggestions() {
         ["velero.io/csi-a", "velero.io/csi-b"]
     );
     assert_eq!(resolve("velero.io/asw", &listed, &there).suggestions(), ["velero.io/aws"]);
-    assert_eq!(resolve("velero.io/odd", &listed, &there).suggestions(), ["three"]);
+    assert_eq!(resolve("velero.io/odd", &listed, &there).outcome(), Outcome::Uncertain);
+    let there = artifacts("one=x/velero-plugin-csi two=x/velero-plugin-aws three=y/z four=y/w");
+    assert_eq!(resolve("velero.io/odd", &listed, &there).suggestions(), ["four", "three"]);
 }
 
 #[test]

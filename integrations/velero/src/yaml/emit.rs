@@ -39,12 +39,12 @@ impl Style {
         };
         let list = |key: &Node, value: &Node| from(key, dash(text, value.items().first()?)?);
         let map_indent = nodes.iter().find_map(|node| first(node, &map)).unwrap_or(2);
-        let keys = nodes.iter().map(|node| node.entries()).find(|entries| entries.len() > 2);
+        let is_sorted = |node: &&Node| node.entries().is_sorted_by_key(|(key, _)| key.text());
         Self {
             map_indent,
             list_indent: nodes.iter().find_map(|node| first(node, &list)).unwrap_or(map_indent),
             item_indent: 2,
-            is_sorted: keys.is_some_and(|entries| entries.is_sorted_by_key(|(key, _)| key.text())),
+            is_sorted: nodes.iter().all(is_sorted) && nodes.iter().any(|it| it.entries().len() > 2),
             is_json: nodes
                 .iter()
                 .find_map(|node| node.entries().first())

@@ -93,6 +93,13 @@ pub(super) fn dash(text: &str, item: &Node) -> Option<usize> {
     }
 }
 
+/// The `|` or `>` of an empty block, with its modifiers. `end` is the end of that line's text.
+fn block_header(text: &str, end: usize) -> Range<usize> {
+    let line = line_start(text, end);
+    let start = text[line..end].find(['|', '>']).map_or(end, |at| line + at);
+    start..text[start..end].find(char::is_whitespace).map_or(end, |length| start + length)
+}
+
 fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span)>> {
     Parser::new_from_str(text).map(|event| {
         event.map_err(|error| {
@@ -164,7 +171,9 @@ pub(super) fn parse(text: &str) -> Result<Option<Node>> {
                 };
                 if matches!(quoting, Quoting::Literal | Quoting::Folded) {
                     range.end = text[..range.end].trim_end().len();
-                    range.start = range.start.min(range.end);
+                    if range.start >= range.end {
+                        range = block_header(text, range.end);
+                    }
                 }
                 Node { range, kind: Kind::Scalar(value.into(), quoting), is_flow: false }
             }

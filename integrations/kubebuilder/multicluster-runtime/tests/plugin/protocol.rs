@@ -46,7 +46,13 @@ fn only_changed_files_come_back_and_a_host_writes_the_same() {
     let files = response["universe"].as_object().unwrap();
     assert_eq!(
         files.keys().collect::<Vec<_>>(),
-        [MAIN, "go.mod", CONTROLLER, "internal/multicluster/multicluster.go"]
+        [
+            MAIN,
+            "go.mod",
+            CONTROLLER,
+            "internal/multicluster/multicluster.go",
+            "internal/multicluster/options.go"
+        ]
     );
     assert!(notes.contains(&format!("\n- {KEY}\n")) && notes.contains("go mod tidy"), "{notes}");
 
