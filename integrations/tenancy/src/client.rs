@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use crate::object::{Address, Mark};
+use crate::object::{Address, Ownership};
 use crate::tenant::Run;
 use crate::{Object, code};
 
@@ -72,9 +72,9 @@ impl Client {
     /// answer, so prefer a [view](crate::Tenant::view).
     pub async fn list<K: Object>(&self) -> Result<Vec<K>> {
         let (name, all) = (self.run.name(), ListParams::default);
-        let selections = match self.mark::<K>() {
-            Mark::Name => vec![all().fields(&format!("metadata.name={name}"))],
-            Mark::Label(label) => {
+        let selections = match self.ownership::<K>() {
+            Ownership::Name => vec![all().fields(&format!("metadata.name={name}"))],
+            Ownership::Label(label) => {
                 let unlabelled = self.takes_unlabelled.then(|| all().labels(&format!("!{label}")));
                 [all().labels(&format!("{label}={name}"))].into_iter().chain(unlabelled).collect()
             }
@@ -175,17 +175,17 @@ impl Client {
         } else if real.meta().resource_version != *version {
             Err(Error::coded(code::CONFLICT, "it has changed since it was read"))
         } else {
-            Ok((address, self.mark::<K>().owner(&*real).map(|_| self.run.name())))
+            Ok((address, self.ownership::<K>().owner(&*real).map(|_| self.run.name())))
         }
     }
 
     /// Gives the object the label of `owner`, and refuses one that names another tenant.
     fn keep_label<K: Object>(&self, object: &mut K, owner: Option<&str>) -> Result<()> {
-        let mark = self.mark::<K>();
-        if let Some(other) = mark.owner(object).filter(|name| *name != self.run.name()) {
+        let ownership = self.ownership::<K>();
+        if let Some(other) = ownership.owner(object).filter(|name| *name != self.run.name()) {
             return Err(self.foreign(format!("it would belong to the tenant `{other}`")));
         }
-        if let (Mark::Label(label), Some(owner)) = (mark, owner) {
+        if let (Ownership::Label(label), Some(owner)) = (ownership, owner) {
             object.labels_mut().insert(label.to_string(), owner.into());
         }
         Ok(())
@@ -221,12 +221,14 @@ impl Client {
         self.run.send(build(kind).map_err(invalid)?).await
     }
 
-    fn mark<K: Object>(&self) -> Mark {
-        self.run.term.settings.mark::<K>()
+    fn ownership<K: Object>(&self) -> Ownership {
+        self.run.term.settings.ownership::<K>()
     }
 
     fn may_have<K: Object>(&self, object: &K) -> bool {
-        self.mark::<K>().owner(object).map_or(self.takes_unlabelled, |name| name == self.run.name())
+        self.ownership::<K>()
+            .owner(object)
+            .map_or(self.takes_unlabelled, |name| name == self.run.name())
     }
 
     fn foreign(&self, why: String) -> Error {

@@ -35,7 +35,7 @@ pub mod code {
 /// kube has no time-out of its own.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A bounded share of the API server. Each request in flight holds a TLS connection.
+/// A client with a limit on its requests in flight. Each request in flight holds a TLS connection.
 #[derive(Clone)]
 pub(crate) struct Connection {
     client: kube::Client,

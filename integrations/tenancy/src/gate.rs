@@ -1,4 +1,4 @@
-//! The right to write, which lapses by the clock.
+//! Whether this replica may write. It may until a deadline, which each renewal of the Lease moves.
 
 use std::future::poll_fn;
 use std::pin::pin;

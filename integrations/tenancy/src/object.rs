@@ -25,15 +25,15 @@ impl<K> Object for K where
 {
 }
 
-/// What says whose an object is.
+/// Where an object names its tenant.
 #[derive(Clone, Debug)]
-pub(crate) enum Mark {
+pub(crate) enum Ownership {
     Label(Arc<str>),
     /// A tenant's resource is that tenant's, and so never counts as unlabelled.
     Name,
 }
 
-impl Mark {
+impl Ownership {
     pub(crate) fn owner<'a>(&self, object: &'a impl Resource) -> Option<&'a str> {
         match self {
             Self::Label(key) => object.meta().labels.as_ref()?.get(&**key).map(String::as_str),

@@ -11,15 +11,15 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use crate::lifecycle::{Seen, caught};
-use crate::manager::{Notice, Packed, Term};
+use crate::lifecycle::{SnapshotRef, caught};
+use crate::manager::{EventText, RawJson, Term};
 use crate::{Client, Object, ViewBuilder};
 
 /// One call of one controller for one tenant.
 pub(crate) struct Run {
     pub(crate) term: Arc<Term>,
     pub(crate) cancel: CancellationToken,
-    seen: Seen<Packed>,
+    seen: SnapshotRef<RawJson>,
     identity: HeaderMap,
     /// Shared by all the tenant's controllers.
     slots: Arc<Semaphore>,
@@ -66,9 +66,9 @@ impl fmt::Debug for Tenant {
 
 impl Tenant {
     /// Calls `work` with a new handle, and returns once it and all its tasks have ended.
-    pub(crate) async fn lend<F: Future<Output = Result<()>>>(
+    pub(crate) async fn call_with<F: Future<Output = Result<()>>>(
         term: Arc<Term>,
-        seen: Seen<Packed>,
+        seen: SnapshotRef<RawJson>,
         cancel: CancellationToken,
         work: impl FnOnce(Self) -> F,
     ) -> Result<()> {
@@ -122,7 +122,7 @@ impl Tenant {
     /// # Errors
     /// If the resource does not have the shape of `T`.
     pub fn config<T: DeserializeOwned>(&self) -> Result<T> {
-        self.0.seen.object.unpack().map_err(|error| {
+        self.0.seen.object.parse().map_err(|error| {
             Error::wrap(error).context(format!("can't read the tenant `{}`", self.name()))
         })
     }
@@ -167,8 +167,8 @@ impl Tenant {
         let (run, warning) = (&self.0, format!("{reason} {message}"));
         if std::mem::replace(&mut *run.last_warning.lock().unwrap(), warning.clone()) != warning {
             let _slot = run.slots.acquire().await;
-            let (term, notice) = (&run.term, Notice { is_warning: true, reason, note: message });
-            Box::pin(term.record(&term.for_controllers, &run.revoked, &run.seen, notice)).await;
+            let (term, text) = (&run.term, EventText { is_warning: true, reason, note: message });
+            Box::pin(term.record(&term.for_controllers, &run.revoked, &run.seen, text)).await;
         }
     }
 }

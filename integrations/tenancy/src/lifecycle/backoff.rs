@@ -1,4 +1,4 @@
-//! Waiting, without a clock.
+//! Time for the state machine, which is told the time and never reads it.
 
 use std::time::Duration;
 
@@ -6,13 +6,13 @@ use tokio::time::Instant;
 
 use super::Timing;
 
-/// The present, and the first time at which a decision made in it may change.
-pub(super) struct Moment {
+/// The current time, and the earliest later time that the state machine is waiting for.
+pub(super) struct Clock {
     pub(super) now: Instant,
     pub(super) wake: Option<Instant>,
 }
 
-impl Moment {
+impl Clock {
     pub(super) fn has_reached(&mut self, time: Instant) -> bool {
         if time > self.now {
             self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
@@ -36,7 +36,7 @@ impl Backoff {
         (self.next, self.error) = (Some(now + self.wait), Some(error));
     }
 
-    pub(super) fn is_due(&self, moment: &mut Moment) -> bool {
-        self.next.is_none_or(|next| moment.has_reached(next))
+    pub(super) fn is_due(&self, clock: &mut Clock) -> bool {
+        self.next.is_none_or(|next| clock.has_reached(next))
     }
 }

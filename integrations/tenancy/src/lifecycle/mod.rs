@@ -1,28 +1,28 @@
 //! When each tenant's controllers start, stop and clean up. Nothing here knows Kubernetes.
 //!
-//! A [`Seat`](seat::Seat) decides for one name, with no I/O and no clock. The [`Supervisor`] gives
-//! each seat a task, and has a [`World`] carry out its steps.
+//! A [`Lifecycle`](machine::Lifecycle) decides for one name, with no I/O and no clock. The [`Supervisor`] gives
+//! each lifecycle a task, and has a [`Effects`] carry out its steps.
 
 mod backoff;
+mod controllers;
+mod machine;
 mod report;
-mod scribe;
-mod seat;
-mod set;
 mod supervisor;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::report::{Reason, Report};
-pub(crate) use self::supervisor::{Supervisor, World, caught};
+pub(crate) use self::supervisor::{Effects, Supervisor, caught};
 #[cfg(test)]
 pub(crate) use self::tests::seeded;
 
 /// One version of a tenant's resource.
 #[derive(Debug)]
-pub(crate) struct Sighting<O> {
+pub(crate) struct Snapshot<O> {
     pub(crate) name: String,
     pub(crate) uid: String,
     /// Changes with every write.
@@ -36,7 +36,7 @@ pub(crate) struct Sighting<O> {
     pub(crate) object: O,
 }
 
-pub(crate) type Seen<O> = Arc<Sighting<O>>;
+pub(crate) type SnapshotRef<O> = Arc<Snapshot<O>>;
 
 /// What is the same for all tenants.
 #[derive(Debug)]
@@ -63,7 +63,7 @@ impl Default for Timing {
 
 /// Which method of a controller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Duty {
+pub(crate) enum Operation {
     Run,
     Clean,
 }
@@ -88,9 +88,9 @@ pub(crate) enum Written {
 
 #[derive(Debug)]
 enum Step<O> {
-    Call(Duty, usize, Seen<O>),
+    Call(Operation, usize, SnapshotRef<O>),
     /// Cancels every call that is under way.
     Cancel,
-    Write(Write, Seen<O>),
-    Announce(Report, Seen<O>),
+    Write(Write, SnapshotRef<O>),
+    Announce(Report, SnapshotRef<O>),
 }

@@ -45,6 +45,6 @@ impl Reason {
 pub(crate) struct Report {
     pub(crate) reason: Reason,
     pub(crate) message: String,
-    /// That of the spec which it is about.
+    /// The revision of the spec that the report is about.
     pub(crate) revision: i64,
 }

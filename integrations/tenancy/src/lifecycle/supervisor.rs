@@ -1,4 +1,4 @@
-//! Gives each seat a task, so that tenants work in parallel and none waits for another.
+//! Gives each lifecycle a task, so that tenants work in parallel and none waits for another.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -12,34 +12,34 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::seat::Seat;
-use super::{Duty, Plan, Report, Seen, Step, Write, Written};
+use super::machine::Lifecycle;
+use super::{Operation, Plan, Report, SnapshotRef, Step, Write, Written};
 
-/// All that the lifecycle does to anything else.
-pub(crate) trait World: Send + Sync + 'static {
+/// Carries out the steps that the state machine asks for. Tests put a model in place of Kubernetes.
+pub(crate) trait Effects: Send + Sync + 'static {
     type Object: Send + Sync + 'static;
 
     fn call(
         self: Arc<Self>,
-        duty: Duty,
+        operation: Operation,
         controller: usize,
-        tenant: Seen<Self::Object>,
+        tenant: SnapshotRef<Self::Object>,
         cancel: CancellationToken,
     ) -> impl Future<Output = Result<()>> + Send;
 
     fn write(
         &self,
         write: Write,
-        tenant: Seen<Self::Object>,
+        tenant: SnapshotRef<Self::Object>,
     ) -> impl Future<Output = Written> + Send;
 
     fn announce(
         &self,
         report: Report,
-        tenant: Seen<Self::Object>,
+        tenant: SnapshotRef<Self::Object>,
     ) -> impl Future<Output = ()> + Send;
 
-    fn gauge(&self, name: &str, is_ready: bool);
+    fn set_ready(&self, name: &str, is_ready: bool);
 
     /// Drops whatever is kept for a name.
     fn forget(&self, name: &str);
@@ -51,46 +51,47 @@ pub(crate) fn caught(work: impl Future<Output = Result<()>>) -> impl Future<Outp
     work.map(|result| result.unwrap_or_else(|payload| Err(plugin_core::Error::from_panic(payload))))
 }
 
-type Latest<W> = Option<Seen<<W as World>::Object>>;
+type Latest<W> = Option<SnapshotRef<<W as Effects>::Object>>;
 
-pub(crate) struct Supervisor<W: World> {
-    world: Arc<W>,
+pub(crate) struct Supervisor<W: Effects> {
+    effects: Arc<W>,
     plan: Arc<Plan>,
-    /// A seat needs only the last version of its resource, so events never queue up.
-    seats: HashMap<String, watch::Sender<Latest<W>>>,
+    /// A lifecycle needs only the last version of its resource, so events never queue up.
+    lifecycles: HashMap<String, watch::Sender<Latest<W>>>,
     tasks: JoinSet<String>,
     closing: CancellationToken,
 }
 
-impl<W: World> Supervisor<W> {
-    pub(crate) fn new(world: Arc<W>, plan: Arc<Plan>) -> Self {
-        let (seats, tasks, closing) = Default::default();
-        Self { world, plan, seats, tasks, closing }
+impl<W: Effects> Supervisor<W> {
+    pub(crate) fn new(effects: Arc<W>, plan: Arc<Plan>) -> Self {
+        let (lifecycles, tasks, closing) = Default::default();
+        Self { effects, plan, lifecycles, tasks, closing }
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
-        self.seats.keys()
+        self.lifecycles.keys()
     }
 
     /// Takes note of the resource that has this name now.
     pub(crate) fn see(&mut self, name: &str, latest: Latest<W>) {
-        if let Some(seat) = self.seats.get(name) {
-            seat.send_replace(latest);
+        if let Some(lifecycle) = self.lifecycles.get(name) {
+            lifecycle.send_replace(latest);
         } else if latest.is_some() {
             let (sender, receiver) = watch::channel(latest);
-            self.seats.insert(name.into(), sender);
-            let (world, seat) = (Arc::clone(&self.world), Seat::new(Arc::clone(&self.plan)));
-            let task = occupy(world, name.into(), seat, receiver, self.closing.child_token());
+            self.lifecycles.insert(name.into(), sender);
+            let (effects, lifecycle) =
+                (Arc::clone(&self.effects), Lifecycle::new(Arc::clone(&self.plan)));
+            let task = drive(effects, name.into(), lifecycle, receiver, self.closing.child_token());
             self.tasks.spawn(task.instrument(tracing::error_span!("tenant", tenant = name)));
         }
     }
 
-    /// Forgets the next seat that falls empty. It is safe to cancel.
-    pub(crate) async fn sweep(&mut self) {
+    /// Waits for a lifecycle to finish, and forgets it. It is safe to cancel.
+    pub(crate) async fn remove_finished(&mut self) {
         let Some(name) = self.tasks.join_next().await else { return std::future::pending().await };
-        let name = name.expect("a seat runs no plugin code, and is never aborted");
+        let name = name.expect("a lifecycle runs no plugin code, and is never aborted");
         // The name may have been taken again just as its task ended.
-        let latest = self.seats.remove(&name).and_then(|seat| seat.borrow().clone());
+        let latest = self.lifecycles.remove(&name).and_then(|lifecycle| lifecycle.borrow().clone());
         if !self.closing.is_cancelled() {
             self.see(&name, latest);
         }
@@ -102,11 +103,11 @@ impl<W: World> Supervisor<W> {
         let limit = self.plan.timing.stop;
         let drain = async {
             while !self.tasks.is_empty() {
-                self.sweep().await;
+                self.remove_finished().await;
             }
         };
         let _ = timeout(limit, drain).await;
-        let mut stuck: Vec<_> = self.seats.into_keys().collect();
+        let mut stuck: Vec<_> = self.lifecycles.into_keys().collect();
         stuck.sort();
         stuck
     }
@@ -118,10 +119,10 @@ enum Job {
     Announced,
 }
 
-async fn occupy<W: World>(
-    world: Arc<W>,
+async fn drive<W: Effects>(
+    effects: Arc<W>,
     name: String,
-    mut seat: Seat<W::Object>,
+    mut lifecycle: Lifecycle<W::Object>,
     mut latest: watch::Receiver<Latest<W>>,
     closing: CancellationToken,
 ) -> String {
@@ -129,18 +130,18 @@ async fn occupy<W: World>(
     loop {
         let is_closing = closing.is_cancelled();
         if is_closing {
-            seat.close();
+            lifecycle.close();
         }
-        seat.see(latest.borrow_and_update().clone());
-        let turn = seat.advance(Instant::now());
-        for step in turn.steps {
-            start(&world, step, &mut jobs, &mut cancel);
+        lifecycle.see(latest.borrow_and_update().clone());
+        let decision = lifecycle.advance(Instant::now());
+        for step in decision.steps {
+            start(&effects, step, &mut jobs, &mut cancel);
         }
-        if seat.is_over() && (is_closing || jobs.is_empty()) {
-            world.forget(&name);
+        if lifecycle.is_over() && (is_closing || jobs.is_empty()) {
+            effects.forget(&name);
             return name;
-        } else if gauge.replace(turn.is_ready) != Some(turn.is_ready) {
-            world.gauge(&name, turn.is_ready);
+        } else if gauge.replace(decision.is_ready) != Some(decision.is_ready) {
+            effects.set_ready(&name, decision.is_ready);
         }
         tokio::select! {
             biased;
@@ -148,37 +149,37 @@ async fn occupy<W: World>(
             Some(job) = jobs.join_next() => match job.expect("a job catches its panics") {
                 Job::Returned(controller, result) => {
                     let error = result.err().map(|error| format!("{error:#}"));
-                    seat.returned(controller, error, Instant::now());
+                    lifecycle.returned(controller, error, Instant::now());
                 }
-                Job::Wrote(outcome) => seat.wrote(outcome, Instant::now()),
+                Job::Wrote(outcome) => lifecycle.wrote(outcome, Instant::now()),
                 Job::Announced => {}
             },
             Ok(()) = latest.changed() => {}
-            () = sleep_until(turn.wake.unwrap_or_else(Instant::now)), if turn.wake.is_some() => {}
+            () = sleep_until(decision.wake.unwrap_or_else(Instant::now)), if decision.wake.is_some() => {}
         }
     }
 }
 
-fn start<W: World>(
-    world: &Arc<W>,
+fn start<W: Effects>(
+    effects: &Arc<W>,
     step: Step<W::Object>,
     jobs: &mut JoinSet<Job>,
     cancel: &mut CancellationToken,
 ) {
-    let world = Arc::clone(world);
+    let effects = Arc::clone(effects);
     match step {
         Step::Cancel => std::mem::take(cancel).cancel(),
-        Step::Call(duty, controller, tenant) => {
-            let call = caught(world.call(duty, controller, tenant, cancel.child_token()));
+        Step::Call(operation, controller, tenant) => {
+            let call = caught(effects.call(operation, controller, tenant, cancel.child_token()));
             jobs.spawn(call.map(move |result| Job::Returned(controller, result)).in_current_span());
         }
         Step::Write(write, tenant) => {
             jobs.spawn(
-                async move { Job::Wrote(world.write(write, tenant).await) }.in_current_span(),
+                async move { Job::Wrote(effects.write(write, tenant).await) }.in_current_span(),
             );
         }
         Step::Announce(report, tenant) => {
-            let announce = async move { world.announce(report, tenant).await };
+            let announce = async move { effects.announce(report, tenant).await };
             jobs.spawn(announce.map(|()| Job::Announced).in_current_span());
         }
     }

@@ -24,7 +24,7 @@ pub(super) struct Candidate {
     identity: String,
     duration: Duration,
     /// The last version that another replica held, and when it runs out.
-    rival: Option<(Option<String>, Instant)>,
+    other_holder: Option<(Option<String>, Instant)>,
 }
 
 impl Candidate {
@@ -34,7 +34,7 @@ impl Candidate {
             None => Api::default_namespaced(client),
         };
         let (name, duration) = (settings.name.clone(), settings.lease_duration);
-        Self { api, name, identity, duration, rival: None }
+        Self { api, name, identity, duration, other_holder: None }
     }
 
     /// Waits for the lease, and returns until when this replica may write. `standing_by` is told after
@@ -105,22 +105,22 @@ impl Candidate {
 
     async fn try_claim(&mut self) -> kube::Result<Option<Instant>> {
         let found = self.api.get_opt(&self.name).await?;
-        if self.is_rivals(found.as_ref(), Instant::now()) {
+        if self.is_held_by_another(found.as_ref(), Instant::now()) {
             return Ok(None);
         }
         let (exists, mut lease) = (found.is_some(), found.unwrap_or_default());
         lease.metadata.name = Some(self.name.clone());
-        self.sign(lease.spec.get_or_insert_default());
+        self.fill_in(lease.spec.get_or_insert_default());
         let (sent, params) = (Instant::now(), PostParams::default());
         match exists {
             true => self.api.replace(&self.name, &params, &lease).await?,
             false => self.api.create(&params, &lease).await?,
         };
-        self.rival = None;
+        self.other_holder = None;
         Ok(Some(sent + self.duration * 2 / 3))
     }
 
-    fn is_rivals(&mut self, lease: Option<&Lease>, now: Instant) -> bool {
+    fn is_held_by_another(&mut self, lease: Option<&Lease>, now: Instant) -> bool {
         let version = lease.and_then(|lease| lease.metadata.resource_version.clone());
         let duration = match lease.map(|lease| lease.spec.clone().unwrap_or_default()) {
             Some(LeaseSpec { holder_identity: Some(holder), lease_duration_seconds, .. })
@@ -130,14 +130,14 @@ impl Candidate {
                 seconds.map_or(self.duration, Duration::from_secs)
             }
             // Deleting a Lease does not tell its holder.
-            None if self.rival.is_some() => self.duration,
+            None if self.other_holder.is_some() => self.duration,
             _ => return false,
         };
-        let unchanged = self.rival.take().filter(|(seen, _)| *seen == version);
-        now < self.rival.insert(unchanged.unwrap_or((version, now + duration))).1
+        let unchanged = self.other_holder.take().filter(|(seen, _)| *seen == version);
+        now < self.other_holder.insert(unchanged.unwrap_or((version, now + duration))).1
     }
 
-    fn sign(&self, spec: &mut LeaseSpec) {
+    fn fill_in(&self, spec: &mut LeaseSpec) {
         let now = Some(MicroTime(Timestamp::now()));
         if spec.holder_identity.as_ref() != Some(&self.identity) {
             spec.holder_identity = Some(self.identity.clone());

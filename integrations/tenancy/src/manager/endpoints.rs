@@ -16,7 +16,7 @@ use tokio::time::{sleep, timeout};
 use crate::metrics::Metrics;
 
 /// How long a peer may hold a connection.
-const PATIENCE: Duration = Duration::from_secs(10);
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) async fn serve(listener: TcpListener, metrics: Arc<Metrics>) {
     let mut connections = JoinSet::new();
@@ -33,7 +33,7 @@ pub(super) async fn serve(listener: TcpListener, metrics: Arc<Metrics>) {
         });
         let connection =
             http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
-        connections.spawn(timeout(PATIENCE, connection));
+        connections.spawn(timeout(CONNECTION_TIMEOUT, connection));
     }
 }
 

@@ -2,8 +2,8 @@
 
 mod election;
 mod endpoints;
+mod json;
 mod process;
-mod record;
 mod settings;
 mod term;
 
@@ -21,8 +21,8 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
+pub(crate) use self::json::{EventText, RawJson};
 use self::process::Process;
-pub(crate) use self::record::{Notice, Packed};
 pub(crate) use self::settings::Settings;
 pub(crate) use self::term::Term;
 use crate::lifecycle::Plan;

@@ -18,7 +18,7 @@ use crate::metrics::Metrics;
 /// A little over the five minutes after which the API server ends a watch.
 const READ_TIMEOUT: Duration = Duration::from_secs(330);
 
-/// What outlasts a term.
+/// The state that is kept from one term as leader to the next.
 pub(super) struct Process {
     pub(super) settings: Arc<Settings>,
     pub(super) client: kube::Client,

@@ -8,7 +8,7 @@ use kube::api::ApiResource;
 use plugin_core::{Error, Result};
 
 use crate::lifecycle::Timing;
-use crate::object::Mark;
+use crate::object::Ownership;
 use crate::{Identity, Object};
 
 type Identify = dyn Fn(&str) -> Identity + Send + Sync;
@@ -48,9 +48,9 @@ impl Settings {
         }
     }
 
-    pub(crate) fn mark<K: Object>(&self) -> Mark {
+    pub(crate) fn ownership<K: Object>(&self) -> Ownership {
         let is_tenant = K::kind(&()) == self.resource.kind && K::group(&()) == self.resource.group;
-        if is_tenant { Mark::Name } else { Mark::Label(Arc::clone(&self.label)) }
+        if is_tenant { Ownership::Name } else { Ownership::Label(Arc::clone(&self.label)) }
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! One spell as leader: the lifecycle, joined to the API server.
+//! A term is the time for which a replica leads. It connects the lifecycle to the API server.
 
 use std::collections::{HashMap, HashSet};
 use std::pin::pin;
@@ -17,10 +17,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::settings::is_label_value;
-use super::{Notice, Packed, Process, Settings, record};
+use super::{EventText, Process, RawJson, Settings, json};
 use crate::connection::Connection;
 use crate::gate::Gate;
-use crate::lifecycle::{Duty, Report, Seen, Supervisor, World, Write, Written};
+use crate::lifecycle::{Effects, Operation, Report, SnapshotRef, Supervisor, Write, Written};
 use crate::metrics::count;
 use crate::view::{Caches, watch};
 use crate::{Controller, Tenant, code};
@@ -83,13 +83,13 @@ impl Term {
         let mut unlisted = HashSet::new();
         loop {
             let event = tokio::select! {
-                () = supervisor.sweep() => continue,
+                () = supervisor.remove_finished() => continue,
                 Some(event) = events.next() => event,
             };
             match event {
                 Ok(Event::Init) => unlisted = supervisor.names().cloned().collect(),
                 Ok(Event::InitApply(object) | Event::Apply(object)) => {
-                    let seen = Arc::new(record::sighting(object, &self.settings));
+                    let seen = Arc::new(json::snapshot(object, &self.settings));
                     unlisted.remove(&seen.name);
                     supervisor.see(&seen.name.clone(), Some(seen));
                 }
@@ -111,15 +111,15 @@ impl Term {
         &self,
         connection: &Connection,
         revoked: &CancellationToken,
-        tenant: &Seen<Packed>,
-        notice: Notice<'_>,
+        tenant: &SnapshotRef<RawJson>,
+        text: EventText<'_>,
     ) {
-        let Notice { is_warning, reason, note } = notice;
+        let EventText { is_warning, reason, note } = text;
         match is_warning {
-            true => tracing::warn!(reason, "{}", record::message(note)),
-            false => tracing::info!(reason, "{}", record::message(note)),
+            true => tracing::warn!(reason, "{}", json::message(note)),
+            false => tracing::info!(reason, "{}", json::message(note)),
         }
-        let event = record::event(tenant, notice, &self.settings, &self.process.identity);
+        let event = json::event(tenant, text, &self.settings, &self.process.identity);
         // That is where the Events of cluster-scoped objects go.
         let events = Request::new("/apis/events.k8s.io/v1/namespaces/default/events");
         let send = async {
@@ -139,14 +139,14 @@ impl Term {
     }
 }
 
-impl World for Term {
-    type Object = Packed;
+impl Effects for Term {
+    type Object = RawJson;
 
     async fn call(
         self: Arc<Self>,
-        duty: Duty,
+        operation: Operation,
         controller: usize,
-        seen: Seen<Packed>,
+        seen: SnapshotRef<RawJson>,
         cancel: CancellationToken,
     ) -> Result<()> {
         let Process { plan, plugins, metrics, .. } = &*self.process;
@@ -154,11 +154,11 @@ impl World for Term {
         if !is_label_value(&seen.name) {
             let fault =
                 "the tenant's name can't be a label's value; use one of at most 63 characters";
-            return if duty == Duty::Run { Err(Error::new(fault)) } else { Ok(()) };
+            return if operation == Operation::Run { Err(Error::new(fault)) } else { Ok(()) };
         }
         let work = async |tenant: Tenant| {
             let instance = entry.load_with::<dyn Controller>(config)?;
-            if duty == Duty::Clean {
+            if operation == Operation::Clean {
                 tracing::info!("cleaning up");
                 return instance.cleanup(&tenant).await;
             }
@@ -167,13 +167,14 @@ impl World for Term {
             instance.run(&tenant).await
         };
         let call = async {
-            let result = Tenant::lend(Arc::clone(&self), seen, cancel.child_token(), work).await;
+            let result =
+                Tenant::call_with(Arc::clone(&self), seen, cancel.child_token(), work).await;
             match &result {
                 Err(error) if !cancel.is_cancelled() || error.code() != Some(code::FENCED) => {
                     count(&metrics.failures, "controller", name);
-                    tracing::warn!("failed: {}", record::message(&format!("{error:#}")));
+                    tracing::warn!("failed: {}", json::message(&format!("{error:#}")));
                 }
-                _ if duty == Duty::Run => tracing::info!("stopped"),
+                _ if operation == Operation::Run => tracing::info!("stopped"),
                 _ => {}
             }
             result
@@ -181,12 +182,12 @@ impl World for Term {
         call.instrument(tracing::error_span!("controller", controller = name)).await
     }
 
-    async fn write(&self, write: Write, tenant: Seen<Packed>) -> Written {
+    async fn write(&self, write: Write, tenant: SnapshotRef<RawJson>) -> Written {
         let Settings { resource, name, finalizer, .. } = &*self.settings;
         let kind = Request::new(DynamicObject::url_path(resource, None));
         let params = PatchParams { field_manager: Some(name.clone()), ..PatchParams::default() };
-        let patch = match tenant.object.unpack() {
-            Ok(object) => Patch::Merge(record::patch(&write, &object, &self.settings)),
+        let patch = match tenant.object.parse() {
+            Ok(object) => Patch::Merge(json::patch(&write, &object, &self.settings)),
             Err(error) => return Written::Failed(error.to_string()),
         };
         let request = match write {
@@ -223,14 +224,14 @@ impl World for Term {
         }
     }
 
-    async fn announce(&self, report: Report, tenant: Seen<Packed>) {
+    async fn announce(&self, report: Report, tenant: SnapshotRef<RawJson>) {
         let Report { reason, message, .. } = report;
-        let notice =
-            Notice { is_warning: reason.is_warning(), reason: &reason.name(), note: &message };
-        self.record(&self.for_manager, &CancellationToken::new(), &tenant, notice).await;
+        let text =
+            EventText { is_warning: reason.is_warning(), reason: &reason.name(), note: &message };
+        self.record(&self.for_manager, &CancellationToken::new(), &tenant, text).await;
     }
 
-    fn gauge(&self, name: &str, is_ready: bool) {
+    fn set_ready(&self, name: &str, is_ready: bool) {
         self.process.metrics.tenants.get_or_create(&[("tenant", name.into())]).set(is_ready.into());
     }
 

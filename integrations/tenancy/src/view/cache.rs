@@ -1,4 +1,4 @@
-//! All tenants' objects of one kind, and who is to hear of a change.
+//! All tenants' objects of one kind, and the views that are told of their changes.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -8,7 +8,7 @@ use kube::Resource;
 use plugin_core::Result;
 use tokio::sync::watch;
 
-use crate::object::{Address, Mark};
+use crate::object::{Address, Ownership};
 
 /// The changed addresses that an unread view keeps. Past this, it compares all its objects instead.
 pub(super) const BACKLOG: usize = 1024;
@@ -37,17 +37,18 @@ impl Inbox {
     }
 }
 
-/// One owner's share. An event costs as much as that owner has views, however many tenants there are.
+/// One owner's objects and views. An event reaches only these views, so its cost does not depend on the
+/// number of tenants.
 #[derive(Default)]
-struct Share {
+struct OwnerIndex {
     addresses: BTreeSet<Address>,
     inboxes: Vec<Arc<Mutex<Inbox>>>,
 }
 
 pub(super) struct Objects<K> {
-    mark: Mark,
+    ownership: Ownership,
     all: HashMap<Address, Arc<K>>,
-    shares: HashMap<Owner, Share>,
+    by_owner: HashMap<Owner, OwnerIndex>,
 }
 
 impl<K: Resource> Objects<K> {
@@ -57,20 +58,23 @@ impl<K: Resource> Objects<K> {
 
     pub(super) fn get_of(&self, owners: &[Owner], address: &Address) -> Option<Arc<K>> {
         let object = self.get(address)?;
-        let owner = self.mark.owner(&**object);
+        let owner = self.ownership.owner(&**object);
         owners.iter().any(|wanted| wanted.as_deref() == owner).then(|| Arc::clone(object))
     }
 
     pub(super) fn addresses_of(&self, owners: &[Owner]) -> impl Iterator<Item = &Address> {
-        owners.iter().filter_map(|owner| self.shares.get(owner)).flat_map(|share| &share.addresses)
+        owners
+            .iter()
+            .filter_map(|owner| self.by_owner.get(owner))
+            .flat_map(|index| &index.addresses)
     }
 
     pub(super) fn subscribe(&mut self, owner: &Owner, inbox: &Arc<Mutex<Inbox>>) {
-        self.edit_share(owner.clone(), |share| share.inboxes.push(Arc::clone(inbox)));
+        self.edit_index(owner.clone(), |index| index.inboxes.push(Arc::clone(inbox)));
     }
 
     pub(super) fn unsubscribe(&mut self, owner: &Owner, inbox: &Arc<Mutex<Inbox>>) {
-        self.edit_share(owner.clone(), |share| share.inboxes.retain(|it| !Arc::ptr_eq(it, inbox)));
+        self.edit_index(owner.clone(), |index| index.inboxes.retain(|it| !Arc::ptr_eq(it, inbox)));
     }
 
     /// Stores an object, or its absence.
@@ -80,16 +84,16 @@ impl<K: Resource> Objects<K> {
             Some(new) => self.all.insert(address.clone(), Arc::clone(new)),
             None => self.all.remove(&address),
         };
-        let owner = |object: Arc<K>| self.mark.owner(&*object).map(Arc::from);
+        let owner = |object: Arc<K>| self.ownership.owner(&*object).map(Arc::from);
         let (from, to) = (old.map(owner), new.map(owner));
         let from = from.filter(|from| Some(from) != to.as_ref());
         for (owner, has_it) in [(from, false), (to, true)] {
             let Some(owner) = owner else { continue };
-            self.edit_share(owner, |share| {
-                share.inboxes.iter().for_each(|inbox| inbox.lock().unwrap().post(&address));
+            self.edit_index(owner, |index| {
+                index.inboxes.iter().for_each(|inbox| inbox.lock().unwrap().post(&address));
                 match has_it {
-                    true => share.addresses.insert(address.clone()),
-                    false => share.addresses.remove(&address),
+                    true => index.addresses.insert(address.clone()),
+                    false => index.addresses.remove(&address),
                 };
             });
         }
@@ -109,17 +113,17 @@ impl<K: Resource> Objects<K> {
         }
     }
 
-    fn edit_share(&mut self, owner: Owner, edit: impl FnOnce(&mut Share)) {
-        let share = self.shares.entry(owner.clone()).or_default();
-        edit(share);
-        if share.addresses.is_empty() && share.inboxes.is_empty() {
-            self.shares.remove(&owner);
+    fn edit_index(&mut self, owner: Owner, edit: impl FnOnce(&mut OwnerIndex)) {
+        let index = self.by_owner.entry(owner.clone()).or_default();
+        edit(index);
+        if index.addresses.is_empty() && index.inboxes.is_empty() {
+            self.by_owner.remove(&owner);
         }
     }
 
     #[cfg(test)]
-    pub(super) fn shares(&self) -> usize {
-        self.shares.len()
+    pub(super) fn owners(&self) -> usize {
+        self.by_owner.len()
     }
 }
 
@@ -130,8 +134,8 @@ pub(crate) struct Cache<K> {
 }
 
 impl<K> Cache<K> {
-    pub(super) fn new(mark: Mark) -> Self {
-        let objects = Objects { mark, all: HashMap::new(), shares: HashMap::new() };
+    pub(super) fn new(ownership: Ownership) -> Self {
+        let objects = Objects { ownership, all: HashMap::new(), by_owner: HashMap::new() };
         Self { objects: Mutex::new(objects), listed: watch::Sender::new(None) }
     }
 

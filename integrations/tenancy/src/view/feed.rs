@@ -40,7 +40,7 @@ where
 
     metrics.watches.inc();
     let open = Open(metrics);
-    paced(watcher::watcher(api, watcher::Config::default())).map(move |event| {
+    with_backoff(watcher::watcher(api, watcher::Config::default())).map(move |event| {
         // They are most of a typical object, and no controller reads them.
         let event =
             event.map(|event| event.modify(|object| object.meta_mut().managed_fields = None));
@@ -62,7 +62,7 @@ where
 
 /// Waits longer after each error. kube's own back-off starts afresh at the `Init` before each list, so a
 /// list that keeps failing would be tried every second.
-pub(super) fn paced<K, E>(
+pub(super) fn with_backoff<K, E>(
     events: impl Stream<Item = Result<Event<K>, E>>,
 ) -> impl Stream<Item = Result<Event<K>, E>> {
     let start = (Box::pin(events), watcher::DefaultBackoff::default(), false);
@@ -101,7 +101,7 @@ impl Caches {
     pub(crate) fn of<K: Object>(&self) -> Arc<Cache<K>> {
         let mut kinds = self.kinds.lock().unwrap();
         let cache = kinds.entry(TypeId::of::<K>()).or_insert_with(|| {
-            let cache = Arc::new(Cache::<K>::new(self.settings.mark::<K>()));
+            let cache = Arc::new(Cache::<K>::new(self.settings.ownership::<K>()));
             if let Some(feeds) = &mut *self.feeds.lock().unwrap() {
                 let (api, metrics) = (Api::all(self.client.clone()), Arc::clone(&self.metrics));
                 feeds.spawn(feed(Arc::clone(&cache), watch(api, K::plural(&()).into(), metrics)));

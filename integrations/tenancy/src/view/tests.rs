@@ -19,7 +19,7 @@ struct Hub(Arc<Cache<Node>>, CancellationToken);
 
 impl Hub {
     fn new() -> Self {
-        let cache = Arc::new(Cache::new(crate::object::Mark::Label("tenant".into())));
+        let cache = Arc::new(Cache::new(crate::object::Ownership::Label("tenant".into())));
         cache.listed.send_replace(Some(Ok(())));
         Self(cache, CancellationToken::new())
     }
@@ -126,11 +126,11 @@ fn a_stalled_view_holds_up_nobody_and_stays_small() {
 fn a_view_ends_when_cancelled_and_leaves_nothing_behind() {
     let hub = Hub::new();
     let mut view = open(hub.view("a").unlabelled());
-    assert_eq!(hub.0.lock().shares(), 2);
+    assert_eq!(hub.0.lock().owners(), 2);
     hub.1.cancel();
     assert_eq!(view.next().now_or_never(), Some(None));
     drop(view);
-    assert_eq!(hub.0.lock().shares(), 0);
+    assert_eq!(hub.0.lock().owners(), 0);
 }
 
 #[test]
@@ -148,7 +148,7 @@ fn it_stands_in_for_a_watcher() {
 async fn a_list_that_keeps_failing_is_tried_ever_less_often() {
     let failing = stream::repeat([Ok(Event::<()>::Init), Err(())]).flat_map(stream::iter);
     let minute = tokio::time::sleep(std::time::Duration::from_secs(60));
-    assert!(feed::paced(failing).take_until(minute).count().await <= 2 * 8);
+    assert!(feed::with_backoff(failing).take_until(minute).count().await <= 2 * 8);
 }
 
 proptest! {

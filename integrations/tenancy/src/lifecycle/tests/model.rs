@@ -45,7 +45,7 @@ pub struct State {
     pub resources: BTreeMap<String, Resource>,
     /// Each is one of a tenant's first controller.
     faults: BTreeSet<(String, Fault)>,
-    /// The calls under way: name, controller, UID, revision and duty.
+    /// The calls under way: name, controller, UID, revision and operation.
     pub live: BTreeSet<(String, usize, String, i64, bool)>,
     /// For each name, the UID that has run and the controllers that have yet to clean up for it.
     pub dirty: BTreeMap<String, (String, BTreeSet<usize>)>,
@@ -73,7 +73,7 @@ impl State {
     }
 }
 
-type Event = (tokio::time::Instant, String, Option<Seen<()>>);
+type Event = (tokio::time::Instant, String, Option<SnapshotRef<()>>);
 
 pub struct Model {
     state: Mutex<State>,
@@ -97,7 +97,7 @@ impl Model {
                 tokio::select! {
                     biased;
                     () = stopped.cancelled() => return supervisor.close().await,
-                    () = supervisor.sweep() => {}
+                    () = supervisor.remove_finished() => {}
                     Some((due, name, seen)) = watch.recv() => {
                         tokio::time::sleep_until(due).await;
                         supervisor.see(&name, seen);
@@ -132,7 +132,7 @@ impl Model {
         if is_gone {
             state.resources.remove(name);
         }
-        let seen = Sighting {
+        let seen = Snapshot {
             name: name.into(),
             uid: it.uid.to_string(),
             version: it.version.to_string(),
@@ -172,22 +172,22 @@ impl Model {
 
     async fn misbehave(
         &self,
-        duty: Duty,
+        operation: Operation,
         at: usize,
         name: &str,
         cancel: CancellationToken,
     ) -> Result<()> {
         let has = |fault| at == 0 && self.has(name, fault);
-        let (fails, panics) = match duty {
-            Duty::Run => (Fault::RunFails, Fault::RunPanics),
-            Duty::Clean => (Fault::CleanupFails, Fault::CleanupPanics),
+        let (fails, panics) = match operation {
+            Operation::Run => (Fault::RunFails, Fault::RunPanics),
+            Operation::Clean => (Fault::CleanupFails, Fault::CleanupPanics),
         };
         loop {
-            let is_done = match duty {
-                Duty::Run => {
+            let is_done = match operation {
+                Operation::Run => {
                     has(Fault::RunReturns) || cancel.is_cancelled() && !has(Fault::WontStop)
                 }
-                Duty::Clean => !has(Fault::CleanupHangs),
+                Operation::Clean => !has(Fault::CleanupHangs),
             };
             if has(panics) {
                 // It unwinds as a panic does, and prints nothing.
@@ -207,21 +207,21 @@ impl Model {
     }
 }
 
-impl World for Model {
+impl Effects for Model {
     type Object = ();
 
     async fn call(
         self: Arc<Self>,
-        duty: Duty,
+        operation: Operation,
         at: usize,
-        seen: Seen<()>,
+        seen: SnapshotRef<()>,
         cancel: CancellationToken,
     ) -> Result<()> {
-        let (name, is_run) = (&seen.name, duty == Duty::Run);
+        let (name, is_run) = (&seen.name, operation == Operation::Run);
         let call = (name.clone(), at, seen.uid.clone(), seen.revision, is_run);
         {
             let mut state = self.state();
-            state.note(format!("{duty:?} {name} c{at}"));
+            state.note(format!("{operation:?} {name} c{at}"));
             let is_sibling = |it: &(_, _, _, _, _)| {
                 is_run && it.1 != at && (&it.2, it.3, it.4) == (&call.2, call.3, true)
             };
@@ -246,14 +246,14 @@ impl World for Model {
         }
         let mut leave = || _ = self.state().live.remove(&call);
         let _leave = Leave(&mut leave);
-        self.misbehave(duty, at, name, cancel).await?;
+        self.misbehave(operation, at, name, cancel).await?;
         self.state().dirty.retain(|dirty, (_, left)| {
             is_run || dirty != name || (left.remove(&at), !left.is_empty()).1
         });
         Ok(())
     }
 
-    async fn write(&self, write: Write, seen: Seen<()>) -> Written {
+    async fn write(&self, write: Write, seen: SnapshotRef<()>) -> Written {
         let (name, latency) = (&seen.name, self.state().latency);
         if !matches!(write, Write::Status(_)) {
             self.state().note(format!("{write:?} {name}"));
@@ -285,11 +285,11 @@ impl World for Model {
         }
     }
 
-    async fn announce(&self, report: Report, _: Seen<()>) {
+    async fn announce(&self, report: Report, _: SnapshotRef<()>) {
         self.state().announced = Some(report.reason);
     }
 
-    fn gauge(&self, name: &str, is_ready: bool) {
+    fn set_ready(&self, name: &str, is_ready: bool) {
         self.state().gauges.insert(name.into(), is_ready);
     }
 

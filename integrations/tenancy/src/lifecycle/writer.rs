@@ -4,21 +4,20 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::backoff::{Backoff, Moment};
-use super::{Report, Sighting, Timing, Write, Written};
+use super::backoff::{Backoff, Clock};
+use super::{Report, Snapshot, Timing, Write, Written};
 
-/// A write is followed by its own event, or by that of the write which beat it. If a webhook undoes
-/// it, none comes.
-const EVENT_PATIENCE: Duration = Duration::from_secs(30);
+/// How long to wait for the watch event that follows a write. No event comes if a webhook undid the write.
+const EVENT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Makes one write at a time, and one for each version. It never assumes a write: only a later
-/// sighting shows a finalizer.
+/// Makes one write at a time, and one for each version of the resource. It never assumes that a write
+/// took effect: the finalizer counts only once a later snapshot has it.
 #[derive(Debug)]
-pub(super) struct Scribe {
+pub(super) struct Writer {
     pub(super) uid: String,
     in_flight: Option<(Write, String)>,
     /// The version that the last write was made against, and when to stop waiting for the next.
-    spent: Option<(String, Instant)>,
+    last_written: Option<(String, Instant)>,
     finalizer: Backoff,
     status: Backoff,
     /// What was last written. Comparing with the resource instead would let two managers that share
@@ -27,12 +26,12 @@ pub(super) struct Scribe {
     announced: Option<Report>,
 }
 
-impl Scribe {
-    pub(super) fn new<O>(tenant: &Sighting<O>) -> Self {
+impl Writer {
+    pub(super) fn new<O>(tenant: &Snapshot<O>) -> Self {
         Self {
             uid: tenant.uid.clone(),
             in_flight: None,
-            spent: None,
+            last_written: None,
             finalizer: Backoff::default(),
             status: Backoff::default(),
             reported: tenant.report.clone(),
@@ -49,7 +48,7 @@ impl Scribe {
     }
 
     /// Whether the report differs from the last one passed here.
-    pub(super) fn is_news(&mut self, report: &Report) -> bool {
+    pub(super) fn is_new(&mut self, report: &Report) -> bool {
         self.announced.replace(report.clone()).as_ref() != Some(report)
     }
 
@@ -59,19 +58,20 @@ impl Scribe {
         version: &str,
         finalizer: Option<Write>,
         report: Option<Report>,
-        moment: &mut Moment,
+        clock: &mut Clock,
     ) -> Option<Write> {
         if finalizer.is_none() {
             self.finalizer = Backoff::default();
         }
-        let mut is_awaited =
-            |(spent, until): &(String, Instant)| spent == version && !moment.has_reached(*until);
-        if self.is_busy() || self.spent.as_ref().is_some_and(&mut is_awaited) {
+        let mut is_awaited = |(last_written, until): &(String, Instant)| {
+            last_written == version && !clock.has_reached(*until)
+        };
+        if self.is_busy() || self.last_written.as_ref().is_some_and(&mut is_awaited) {
             return None;
         }
-        let write = finalizer.filter(|_| self.finalizer.is_due(moment)).or_else(|| {
+        let write = finalizer.filter(|_| self.finalizer.is_due(clock)).or_else(|| {
             let report = report.filter(|report| self.reported.as_ref() != Some(report))?;
-            self.status.is_due(moment).then_some(Write::Status(report))
+            self.status.is_due(clock).then_some(Write::Status(report))
         })?;
         self.in_flight = Some((write.clone(), version.into()));
         Some(write)
@@ -96,6 +96,6 @@ impl Scribe {
                 }
             }
         }
-        self.spent = awaits_event.then(|| (version, now + EVENT_PATIENCE));
+        self.last_written = awaits_event.then(|| (version, now + EVENT_TIMEOUT));
     }
 }

@@ -11,26 +11,26 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Settings;
-use crate::lifecycle::{Reason, Report, Sighting, Write};
+use crate::lifecycle::{Reason, Report, Snapshot, Write};
 
 /// The API server refuses an Event with a longer note.
 const MESSAGE_BYTES: usize = 1024;
 
 /// A tenant's resource, kept as JSON text. It is seldom read, and as a tree it takes several times the room.
-pub(crate) struct Packed(Box<[u8]>);
+pub(crate) struct RawJson(Box<[u8]>);
 
-impl Packed {
+impl RawJson {
     fn new(object: &DynamicObject) -> Self {
         Self(serde_json::to_vec(object).expect("it was read from JSON").into())
     }
 
-    pub(crate) fn unpack<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         // By way of a value, so that an error has no column in a text that nobody sees.
         serde_json::from_slice(&self.0).and_then(serde_json::from_value)
     }
 }
 
-pub(super) fn sighting(object: DynamicObject, settings: &Settings) -> Sighting<Packed> {
+pub(super) fn snapshot(object: DynamicObject, settings: &Settings) -> Snapshot<RawJson> {
     let revision = object.metadata.generation.unwrap_or_else(|| fingerprint(&object));
     let ours = conditions(&object).find(|condition| condition["type"] == *settings.condition);
     let report = ours.and_then(|condition| {
@@ -40,7 +40,7 @@ pub(super) fn sighting(object: DynamicObject, settings: &Settings) -> Sighting<P
             revision: condition["observedGeneration"].as_i64().unwrap_or(revision),
         })
     });
-    Sighting {
+    Snapshot {
         name: object.name_any(),
         uid: object.uid().unwrap_or_default(),
         version: object.resource_version().unwrap_or_default(),
@@ -48,7 +48,7 @@ pub(super) fn sighting(object: DynamicObject, settings: &Settings) -> Sighting<P
         has_finalizer: object.finalizers().contains(&settings.finalizer),
         is_terminating: object.metadata.deletion_timestamp.is_some(),
         report,
-        object: Packed::new(&object),
+        object: RawJson::new(&object),
     }
 }
 
@@ -101,15 +101,15 @@ pub(super) fn patch(write: &Write, object: &DynamicObject, settings: &Settings) 
 
 /// What an Event says.
 #[derive(Clone, Copy)]
-pub(crate) struct Notice<'a> {
+pub(crate) struct EventText<'a> {
     pub(crate) is_warning: bool,
     pub(crate) reason: &'a str,
     pub(crate) note: &'a str,
 }
 
 pub(super) fn event(
-    tenant: &Sighting<Packed>,
-    Notice { is_warning, reason, note }: Notice<'_>,
+    tenant: &Snapshot<RawJson>,
+    EventText { is_warning, reason, note }: EventText<'_>,
     settings: &Settings,
     instance: &str,
 ) -> Value {
@@ -179,7 +179,7 @@ mod tests {
     #[test]
     fn without_a_generation_the_spec_is_compared() {
         let revision =
-            |object| sighting(serde_json::from_value(object).unwrap(), &settings()).revision;
+            |object| snapshot(serde_json::from_value(object).unwrap(), &settings()).revision;
         let first = revision(json!({"metadata": {}, "spec": 1}));
         assert_eq!(first, revision(json!({"metadata": {"name": "a"}, "spec": 1, "status": 2})));
         assert_ne!(first, revision(json!({"metadata": {}, "spec": 2})));

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::backoff::{Backoff, Moment};
-use super::{Duty, Plan, Reason, Seen, Step};
+use super::backoff::{Backoff, Clock};
+use super::{Operation, Plan, Reason, SnapshotRef, Step};
 
 /// A state that passes sooner than this is not worth a write.
-const GLANCE: Duration = Duration::from_millis(250);
+const SHORTEST_STATE: Duration = Duration::from_millis(250);
 
-/// A controller that has failed counts as well again after this many first retries.
-const PROBATION: u32 = 10;
+/// A controller that has failed counts as healthy once it has run for this many times the first retry delay.
+const RETRIES_UNTIL_HEALTHY: u32 = 10;
 
 #[derive(Debug, Default)]
 struct Slot {
@@ -45,15 +45,15 @@ pub(super) enum Goal {
 }
 
 #[derive(Debug)]
-pub(super) struct Set<O> {
+pub(super) struct ControllerSet<O> {
     /// The last version that was seen.
-    pub(super) tenant: Seen<O>,
+    pub(super) tenant: SnapshotRef<O>,
     phase: Phase,
     slots: Vec<Slot>,
 }
 
-impl<O> Set<O> {
-    pub(super) fn new(tenant: Seen<O>, plan: &Plan) -> Self {
+impl<O> ControllerSet<O> {
+    pub(super) fn new(tenant: SnapshotRef<O>, plan: &Plan) -> Self {
         let slots = plan.controllers.iter().map(|_| Slot::default()).collect();
         Self { phase: Phase::Running { revision: tenant.revision }, tenant, slots }
     }
@@ -66,8 +66,8 @@ impl<O> Set<O> {
         matches!(self.phase, Phase::Cleaning { left: 0, .. })
     }
 
-    pub(super) fn advance(&mut self, goal: Goal, moment: &mut Moment, steps: &mut Vec<Step<O>>) {
-        let (now, revision) = (moment.now, self.tenant.revision);
+    pub(super) fn advance(&mut self, goal: Goal, clock: &mut Clock, steps: &mut Vec<Step<O>>) {
+        let (now, revision) = (clock.now, self.tenant.revision);
         let must_stop = match self.phase {
             Phase::Running { revision: started } => goal != Goal::Run || started != revision,
             Phase::Cleaning { .. } => goal == Goal::Pause,
@@ -85,16 +85,18 @@ impl<O> Set<O> {
                 Goal::Pause => return,
             };
         }
-        let (duty, wanted) = match self.phase {
-            Phase::Running { .. } if self.tenant.has_finalizer => (Duty::Run, 0..self.slots.len()),
-            Phase::Cleaning { left: left @ 1.., .. } => (Duty::Clean, left - 1..left),
+        let (operation, wanted) = match self.phase {
+            Phase::Running { .. } if self.tenant.has_finalizer => {
+                (Operation::Run, 0..self.slots.len())
+            }
+            Phase::Cleaning { left: left @ 1.., .. } => (Operation::Clean, left - 1..left),
             _ => return,
         };
         for at in wanted {
             let slot = &mut self.slots[at];
-            if slot.live_since.is_none() && slot.backoff.is_due(moment) {
+            if slot.live_since.is_none() && slot.backoff.is_due(clock) {
                 slot.live_since = Some(now);
-                steps.push(Step::Call(duty, at, Seen::clone(&self.tenant)));
+                steps.push(Step::Call(operation, at, SnapshotRef::clone(&self.tenant)));
             }
         }
     }
@@ -117,7 +119,7 @@ impl<O> Set<O> {
     }
 
     /// Its state, or nothing while that is too new to tell.
-    pub(super) fn state(&self, moment: &mut Moment, plan: &Plan) -> Option<(Reason, String)> {
+    pub(super) fn state(&self, clock: &mut Clock, plan: &Plan) -> Option<(Reason, String)> {
         let named = || plan.controllers.iter().zip(&self.slots);
         let live = || {
             let live = named().filter(|(_, slot)| slot.live_since.is_some());
@@ -126,40 +128,40 @@ impl<O> Set<O> {
         let limit = plan.timing.stop;
         match self.phase {
             Phase::Running { .. } => {
-                let probation = plan.timing.first_retry * PROBATION;
+                let until_healthy = plan.timing.first_retry * RETRIES_UNTIL_HEALTHY;
                 let failures = named().filter_map(|(name, slot)| {
                     let error = slot.backoff.error.as_ref()?;
-                    let is_well =
-                        slot.live_since.is_some_and(|at| moment.has_reached(at + probation));
-                    (!is_well).then(|| format!("`{name}` failed: {error}"))
+                    let is_healthy =
+                        slot.live_since.is_some_and(|at| clock.has_reached(at + until_healthy));
+                    (!is_healthy).then(|| format!("`{name}` failed: {error}"))
                 });
                 let failures: Vec<_> = failures.collect();
                 if !failures.is_empty() {
                     return Some((Reason::ControllerFailed, failures.join("; ")));
                 }
                 let is_up = |slot: &Slot| {
-                    slot.live_since.is_some_and(|since| moment.has_reached(since + GLANCE))
+                    slot.live_since.is_some_and(|since| clock.has_reached(since + SHORTEST_STATE))
                 };
                 self.slots
                     .iter()
                     .all(is_up)
                     .then(|| (Reason::Running, format!("running {}", live())))
             }
-            Phase::Stopping { since } if moment.has_reached(since + limit) => {
+            Phase::Stopping { since } if clock.has_reached(since + limit) => {
                 Some((Reason::StopTimedOut, format!("{} did not stop in {limit:?}", live())))
             }
-            Phase::Stopping { since } => moment
-                .has_reached(since + GLANCE)
+            Phase::Stopping { since } => clock
+                .has_reached(since + SHORTEST_STATE)
                 .then(|| (Reason::Stopping, format!("waiting for {} to stop", live()))),
             Phase::Cleaning { since, left } => {
                 let (name, slot) = named().nth(left.checked_sub(1)?)?;
-                if slot.live_since.is_some_and(|since| moment.has_reached(since + limit)) {
+                if slot.live_since.is_some_and(|since| clock.has_reached(since + limit)) {
                     let message = format!("`{name}` did not clean up in {limit:?}");
                     Some((Reason::CleanupTimedOut, message))
                 } else if let Some(error) = &slot.backoff.error {
                     Some((Reason::CleanupFailed, format!("`{name}` can't clean up: {error}")))
                 } else {
-                    let is_slow = moment.has_reached(since + GLANCE);
+                    let is_slow = clock.has_reached(since + SHORTEST_STATE);
                     is_slow.then(|| (Reason::CleaningUp, format!("`{name}` is cleaning up")))
                 }
             }
