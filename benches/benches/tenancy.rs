@@ -1,4 +1,4 @@
-//! `tenant-operator` with 100 and 1,000 tenants of 10 Nodes each, on a real API server.
+//! `tenant-operator` on a real API server: 1,000 tenants of 10 Nodes each, then 1,000 and 10,000 of one.
 //!
 //! Memory is the resident size, less that of a run which caches the same Nodes for one idle tenant.
 //! Latency runs from sending a change until the controller logs it, beside a plain watch of the same.
@@ -11,7 +11,6 @@ use e2e::tenancy::{Cluster, Operator, TENANTS};
 use e2e::{Run, cargo, target};
 use serde_json::{Value, json};
 
-const NODES: usize = 10;
 const PROBES: usize = 200;
 
 struct Figures {
@@ -24,44 +23,51 @@ struct Figures {
     watches: f64,
     latency: [Duration; 2],
     plain_latency: [Duration; 2],
+    /// From the leader's death until the standby leads, and until it runs all controllers.
+    takeover: [Duration; 2],
 }
 
 fn main() {
     cargo().args(["build", "--locked", "--release", "-p", "tenant-operator"]).run().ok();
     println!(
-        "| tenants | all running | all Nodes served | CPU | memory a tenant | writes a tenant: manager, controllers | watches | latency: median, 99% | plain watch |"
+        "| tenants | Nodes each | all running | all Nodes served | CPU | memory a tenant | writes a tenant: manager, controllers | watches | latency: median, 99% | plain watch | takeover: leads, all running |"
     );
-    println!("|---|---|---|---|---|---|---|---|---|");
-    for flags in ["", "--impersonate"] {
-        let cpu = [100, 1000].map(|tenants| {
-            let it = measure(tenants, flags);
-            println!(
-                "| {tenants} {flags} | {:.1?} | {:.1?} | {:.2} s | {:.0} KiB | {:.1}, {:.1} | {} | {:.1?}, {:.1?} | {:.1?}, {:.1?} |",
-                it.until_running, it.until_served, it.cpu, it.kib, it.manager_writes, it.controller_writes,
-                it.watches, it.latency[0], it.latency[1], it.plain_latency[0], it.plain_latency[1],
-            );
-            it.cpu
-        });
-        eprintln!("10 times the tenants took {:.1} times the CPU", cpu[1] / cpu[0]);
-    }
+    println!("|---|---|---|---|---|---|---|---|---|---|---|");
+    let cpu = [(1000, 10), (1000, 1), (10_000, 1)].map(|(tenants, nodes)| {
+        let it = measure(tenants, nodes);
+        let pair = |[first, second]: [Duration; 2]| format!("{first:.1?}, {second:.1?}");
+        println!(
+            "| {tenants} | {nodes} | {:.1?} | {:.1?} | {:.2} s | {:.0} KiB | {:.1}, {:.1} | {} | {} | {} | {} |",
+            it.until_running, it.until_served, it.cpu, it.kib, it.manager_writes, it.controller_writes,
+            it.watches, pair(it.latency), pair(it.plain_latency), pair(it.takeover),
+        );
+        it.cpu
+    });
+    println!("10 times the tenants took {:.1} times the CPU", cpu[2] / cpu[1]);
 }
 
-fn measure(tenants: usize, flags: &str) -> Figures {
-    let cluster = Cluster::up(target().join("release/tenant-operator"));
-    each(tenants * NODES, |at| {
-        cluster.add_node(&format!("n{at}"), Some(&format!("t{}", at / NODES)))
+fn measure(tenants: usize, nodes: usize) -> Figures {
+    let cluster = Cluster::as_shipped(target().join("release/tenant-operator"));
+    let flags = "--impersonate --leader-elect --log warn,plugin_tenancy=info,tenant_operator=debug";
+    each(tenants * nodes, |at| {
+        cluster.add_node(&format!("n{at}"), Some(&format!("t{}", at / nodes)))
     });
     cluster.add_tenant("idle", "10.0.0.0/20");
     let ready = |operator: &Operator| operator.metric(&["tenancy_tenant_ready"]) as usize;
     let cache_alone = {
-        let operator = cluster.operator(flags);
+        let mut operator = cluster.operator(flags);
         until(|| ready(&operator) == 1);
         settle(&operator);
-        resident_kib(&operator)
+        let kib = resident_kib(&operator);
+        operator.terminate();
+        kib
     };
     each(tenants, |at| {
         drop(
-            cluster.add_tenant(&format!("t{at}"), &format!("10.{}.{}.0/20", at / 16, at % 16 * 16)),
+            cluster.add_tenant(
+                &format!("t{at}"),
+                &format!("10.{}.{}.0/20", at / 16 % 256, at % 16 * 16),
+            ),
         )
     });
 
@@ -70,10 +76,12 @@ fn measure(tenants: usize, flags: &str) -> Figures {
         of("\"nodes\"") + of("\"providerconfigs\"")
     };
     let (watches_before, started) = (watches(), Instant::now());
-    let operator =
-        cluster.operator(&format!("{flags} --log warn,plugin_tenancy=info,tenant_operator=debug"));
-    until(|| operator.lines(": starting").len() >= 2 * (tenants + 1));
-    let until_running = operator.lines(": starting").last().unwrap().0 - started;
+    let all_running = |operator: &Operator| {
+        until(|| operator.lines(": starting").len() >= 2 * (tenants + 1));
+        operator.lines(": starting").last().unwrap().0
+    };
+    let mut operator = cluster.operator(flags);
+    let until_running = all_running(&operator) - started;
     settle(&operator);
     let until_served = operator.lines("reconciling").last().unwrap().0 - started;
     let (cpu, kib) = (cpu_seconds(&operator), resident_kib(&operator) - cache_alone);
@@ -85,16 +93,25 @@ fn measure(tenants: usize, flags: &str) -> Figures {
     let is_ready = |tenant: &Value| tenant["status"]["conditions"][0]["status"] == "True";
     assert!(cluster.get(TENANTS)["items"].as_array().unwrap().iter().all(is_ready));
 
-    let each = |by| operator.metric(&["tenancy_writes_total", by]) / tenants as f64;
+    let [manager_writes, controller_writes] = ["manager", "controllers"]
+        .map(|by| operator.metric(&["tenancy_writes_total", by]) / tenants as f64);
     let watches = watches() - watches_before;
     let (latency, plain_latency) = latencies(&cluster, &operator);
+
+    let standby = cluster.operator(flags);
+    until(|| standby.endpoint("/readyz").0 == 200);
+    operator.kill();
+    let died = Instant::now();
+    let running = all_running(&standby);
+    let takeover = [standby.lines("leading")[0].0 - died, running - died];
     Figures {
+        takeover,
         until_running,
         until_served,
         cpu,
         kib: kib / tenants as f64,
-        manager_writes: each("manager"),
-        controller_writes: each("controllers"),
+        manager_writes,
+        controller_writes,
         watches,
         latency,
         plain_latency,
@@ -152,7 +169,7 @@ fn settle(operator: &Operator) {
     until(|| {
         let before = cpu_seconds(operator);
         thread::sleep(Duration::from_secs(2));
-        cpu_seconds(operator) - before < 0.005
+        cpu_seconds(operator) - before < 0.015
     });
 }
 

@@ -16,6 +16,10 @@ pub const LABEL: &str = "tenancy.gke.io/provider-config";
 /// The path of the tenants.
 pub const TENANTS: &str = "/apis/cloud.gke.io/v1/providerconfigs";
 
+/// The path of the binding that gives the controllers their rights.
+pub const CONTROLLERS_BINDING: &str =
+    "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/tenant-operator-controllers";
+
 /// An API server that is ready for `tenant-operator`.
 #[derive(Debug)]
 pub struct Cluster {
@@ -33,15 +37,24 @@ impl Deref for Cluster {
 }
 
 impl Cluster {
-    /// Starts a server, and applies the CRD that `program` prints and the example's manifests.
+    /// Starts a server and applies the example's manifests. So that the operator also runs without
+    /// `--impersonate`, its ServiceAccount gets the controllers' rights too.
     pub fn up(program: impl Into<PathBuf>) -> Self {
+        let cluster = Self::as_shipped(program);
+        let account = json!({"kind": "ServiceAccount", "name": "tenant-operator", "namespace": "tenant-operator"});
+        cluster.must(
+            "PATCH",
+            CONTROLLERS_BINDING,
+            json!([{"op": "add", "path": "/subjects/-", "value": account}]),
+        );
+        cluster
+    }
+
+    /// Starts a server and applies the example's manifests, as its users do.
+    pub fn as_shipped(program: impl Into<PathBuf>) -> Self {
         let (server, program) = (ApiServer::up(), program.into());
-        let crd = server.file("crd.yaml");
-        std::fs::write(&crd, Command::new(&program).arg("crd").run().ok().stdout).unwrap();
-        let line =
-            format!("apply -f '{}' -f rbac.yaml -f policy.yaml -f deployment.yaml", crd.display());
-        let manifests = root().join("integrations/tenancy/tenant-operator/deploy");
-        server.kubectl(&line).current_dir(manifests).run().ok().quiet();
+        let example = root().join("integrations/tenancy/tenant-operator");
+        server.kubectl("apply -k deploy").current_dir(example).run().ok().quiet();
         eventually("tenants are served", || !server.get(TENANTS).is_null());
         let token = server.kubectl("create token -n tenant-operator tenant-operator").run().ok();
         Self { server, program, token: token.stdout.trim().into() }
@@ -145,6 +158,11 @@ impl Operator {
         Command::new("kill").args(["-s", name, &self.pid().to_string()]).run().ok();
     }
 
+    /// Sends SIGKILL, and waits until it is gone.
+    pub fn kill(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+
     /// Sends SIGTERM, and checks that it then exits with 0.
     #[track_caller]
     pub fn terminate(&mut self) {
@@ -155,7 +173,7 @@ impl Operator {
 
 impl Drop for Operator {
     fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
+        self.kill();
         if std::thread::panicking() {
             self.lines("").iter().rev().take(60).rev().for_each(|(_, line)| eprintln!("{line}"));
         }

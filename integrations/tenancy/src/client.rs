@@ -15,7 +15,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
 use crate::object::{Address, Ownership};
-use crate::tenant::Run;
+use crate::path::is_segment;
+use crate::run::Run;
 use crate::{Object, code};
 
 /// Reads and writes one tenant's objects, and no other's.
@@ -38,7 +39,7 @@ impl fmt::Debug for Client {
     }
 }
 
-type Built = Result<Request<Vec<u8>>, kube::core::request::Error>;
+pub(crate) type Built = Result<Request<Vec<u8>>, kube::core::request::Error>;
 
 impl Client {
     pub(crate) fn new(run: Arc<Run>) -> Self {
@@ -250,7 +251,7 @@ impl Client {
 
 /// Whether a merge patch leaves the label alone, or sets it to `tenant`. Anything but an object on
 /// the way to it would replace all that is below.
-fn keeps_owner(patch: &Value, label: &str, tenant: &str) -> bool {
+pub(crate) fn keeps_owner(patch: &Value, label: &str, tenant: &str) -> bool {
     let mut value = patch;
     for key in ["metadata", "labels", label] {
         match value.as_object().map(|fields| fields.get(key)) {
@@ -262,9 +263,8 @@ fn keeps_owner(patch: &Value, label: &str, tenant: &str) -> bool {
     value == tenant
 }
 
-/// A name must stay one segment of the request's path.
 fn segment(name: &str) -> Result<()> {
-    if matches!(name, "" | "." | "..") || name.contains(['/', '%', '?', '#']) {
+    if !is_segment(name) {
         return Err(invalid(format!("{name:?} is not a name")));
     }
     Ok(())

@@ -39,6 +39,9 @@
 //! # }
 //! ```
 //!
+//! A controller that is written for kube moves over with [`Tenant::kube_client`] and [`Manager::function`].
+//! [`testing`] runs a controller without an API server.
+//!
 //! Reads are filtered in this process, so tenants are kept from each other's objects, but not from
 //! a controller that sets out to read them. For writes, [`Manager::impersonate`] lets the API server
 //! check too.
@@ -48,12 +51,17 @@ mod connection;
 mod controller;
 mod gate;
 mod identity;
+mod labels;
 mod lifecycle;
 mod manager;
-mod metrics;
+pub mod metrics;
 mod object;
+mod path;
 mod provider_config;
+mod run;
+mod scoped;
 mod tenant;
+pub mod testing;
 mod view;
 
 pub use k8s_openapi;
@@ -63,6 +71,7 @@ pub use crate::client::Client;
 pub use crate::connection::code;
 pub use crate::controller::Controller;
 pub use crate::identity::Identity;
+pub use crate::lifecycle::CancelReason;
 pub use crate::manager::Manager;
 pub use crate::object::Object;
 pub use crate::provider_config::{

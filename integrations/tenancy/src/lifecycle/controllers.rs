@@ -5,13 +5,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::backoff::{Backoff, Clock};
-use super::{Operation, Plan, Reason, SnapshotRef, Step};
+use super::{CancelReason, Operation, Plan, Reason, SnapshotRef, Step};
 
 /// A state that passes sooner than this is not worth a write.
-const SHORTEST_STATE: Duration = Duration::from_millis(250);
-
-/// A controller that has failed counts as healthy once it has run for this many times the first retry delay.
-const RETRIES_UNTIL_HEALTHY: u32 = 10;
+pub(super) const SHORTEST_STATE: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Default)]
 struct Slot {
@@ -40,8 +37,8 @@ pub(super) enum Goal {
     Run,
     /// The tenant is deleted.
     End,
-    /// The manager is stopping, and another will carry on.
-    Pause,
+    /// Another manager will carry on, for this reason.
+    Pause(CancelReason),
 }
 
 #[derive(Debug)]
@@ -66,26 +63,38 @@ impl<O> ControllerSet<O> {
         matches!(self.phase, Phase::Cleaning { left: 0, .. })
     }
 
-    pub(super) fn advance(&mut self, goal: Goal, clock: &mut Clock, steps: &mut Vec<Step<O>>) {
+    /// No controller is called unless the tenant `is_claimed`.
+    pub(super) fn advance(
+        &mut self,
+        goal: Goal,
+        is_claimed: bool,
+        clock: &mut Clock,
+        steps: &mut Vec<Step<O>>,
+    ) {
         let (now, revision) = (clock.now, self.tenant.revision);
         let must_stop = match self.phase {
             Phase::Running { revision: started } => goal != Goal::Run || started != revision,
-            Phase::Cleaning { .. } => goal == Goal::Pause,
+            Phase::Cleaning { .. } => matches!(goal, Goal::Pause(_)),
             Phase::Stopping { .. } => false,
         };
         if must_stop {
             self.phase = Phase::Stopping { since: now };
-            steps.push(Step::Cancel);
+            steps.push(Step::Cancel(match goal {
+                Goal::Run => CancelReason::SpecChanged,
+                Goal::End => CancelReason::Deleted,
+                Goal::Pause(reason) => reason,
+            }));
         }
         if matches!(self.phase, Phase::Stopping { .. }) && !self.is_live() {
             self.slots.fill_with(Slot::default);
             self.phase = match goal {
                 Goal::Run => Phase::Running { revision },
                 Goal::End => Phase::Cleaning { since: now, left: self.slots.len() },
-                Goal::Pause => return,
+                Goal::Pause(_) => return,
             };
         }
         let (operation, wanted) = match self.phase {
+            _ if !is_claimed => return,
             Phase::Running { .. } if self.tenant.has_finalizer => {
                 (Operation::Run, 0..self.slots.len())
             }
@@ -128,7 +137,7 @@ impl<O> ControllerSet<O> {
         let limit = plan.timing.stop;
         match self.phase {
             Phase::Running { .. } => {
-                let until_healthy = plan.timing.first_retry * RETRIES_UNTIL_HEALTHY;
+                let until_healthy = plan.timing.until_healthy();
                 let failures = named().filter_map(|(name, slot)| {
                     let error = slot.backoff.error.as_ref()?;
                     let is_healthy =

@@ -4,7 +4,10 @@
 //! each lifecycle a task, and has a [`Effects`] carry out its steps.
 
 mod backoff;
+mod cancel;
+mod claim;
 mod controllers;
+mod failures;
 mod machine;
 mod report;
 mod supervisor;
@@ -15,6 +18,10 @@ mod writer;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::cancel::Cancel;
+pub use self::cancel::CancelReason;
+pub(crate) use self::claim::{Claimed, Release};
+pub(crate) use self::failures::{Failures, Subject};
 pub(crate) use self::report::{Reason, Report};
 pub(crate) use self::supervisor::{Effects, Supervisor, caught};
 #[cfg(test)]
@@ -31,6 +38,8 @@ pub(crate) struct Snapshot<O> {
     pub(crate) revision: i64,
     pub(crate) has_finalizer: bool,
     pub(crate) is_terminating: bool,
+    /// Whether its labels leave it to another shard.
+    pub(crate) is_elsewhere: bool,
     /// What its status says.
     pub(crate) report: Option<Report>,
     pub(crate) object: O,
@@ -54,6 +63,14 @@ pub(crate) struct Timing {
     pub(crate) stop: Duration,
 }
 
+impl Timing {
+    /// How long a controller must run after a failure to count as healthy, and how long something
+    /// must keep failing to count as lasting.
+    pub(crate) fn until_healthy(&self) -> Duration {
+        self.first_retry * 10
+    }
+}
+
 impl Default for Timing {
     fn default() -> Self {
         let seconds = Duration::from_secs;
@@ -66,6 +83,17 @@ impl Default for Timing {
 pub(crate) enum Operation {
     Run,
     Clean,
+}
+
+/// One call of one controller.
+pub(crate) struct Call<O> {
+    pub(crate) operation: Operation,
+    /// Its place in the [`Plan`].
+    pub(crate) controller: usize,
+    pub(crate) tenant: SnapshotRef<O>,
+    pub(crate) cancel: Cancel,
+    /// Shared by all the tenant's controllers.
+    pub(crate) failures: Arc<Failures>,
 }
 
 /// A change to a tenant's resource. It must fail if the resource is no longer at the version given.
@@ -90,7 +118,9 @@ pub(crate) enum Written {
 enum Step<O> {
     Call(Operation, usize, SnapshotRef<O>),
     /// Cancels every call that is under way.
-    Cancel,
+    Cancel(CancelReason),
+    Claim(SnapshotRef<O>),
+    Release(Release),
     Write(Write, SnapshotRef<O>),
     Announce(Report, SnapshotRef<O>),
 }

@@ -12,10 +12,15 @@ pub(crate) enum Reason {
     CleanupTimedOut,
     Stopped,
     WaitingForPredecessor,
+    WaitingForShard,
+    RecordFailed,
+    RequestsFailed,
+    ReconcileFailed,
+    WatchFailed,
 }
 
 impl Reason {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 15] = [
         Self::Running,
         Self::FinalizerFailed,
         Self::ControllerFailed,
@@ -26,6 +31,11 @@ impl Reason {
         Self::CleanupTimedOut,
         Self::Stopped,
         Self::WaitingForPredecessor,
+        Self::WaitingForShard,
+        Self::RecordFailed,
+        Self::RequestsFailed,
+        Self::ReconcileFailed,
+        Self::WatchFailed,
     ];
 
     pub(crate) fn name(self) -> String {
@@ -37,7 +47,14 @@ impl Reason {
     }
 
     pub(crate) fn is_warning(self) -> bool {
-        !matches!(self, Self::Running | Self::Stopping | Self::CleaningUp | Self::Stopped)
+        !matches!(
+            self,
+            Self::Running
+                | Self::Stopping
+                | Self::CleaningUp
+                | Self::Stopped
+                | Self::WaitingForShard
+        )
     }
 }
 

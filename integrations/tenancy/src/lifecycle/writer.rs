@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::backoff::{Backoff, Clock};
-use super::{Report, Snapshot, Timing, Write, Written};
+use super::{Reason, Report, Snapshot, Timing, Write, Written};
 
 /// How long to wait for the watch event that follows a write. No event comes if a webhook undid the write.
 const EVENT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -50,6 +50,17 @@ impl Writer {
     /// Whether the report differs from the last one passed here.
     pub(super) fn is_new(&mut self, report: &Report) -> bool {
         self.announced.replace(report.clone()).as_ref() != Some(report)
+    }
+
+    /// Takes note of a condition that another shard wrote while it was waiting for this tenant.
+    pub(super) fn see(&mut self, report: Option<&Report>) {
+        let is_from_a_claim =
+            |it: &&Report| matches!(it.reason, Reason::WaitingForShard | Reason::RecordFailed);
+        if let Some(report) = report.filter(is_from_a_claim)
+            && self.reported.as_ref().is_some_and(|ours| !is_from_a_claim(&ours))
+        {
+            self.reported = Some(report.clone());
+        }
     }
 
     /// The write to make now, out of those that are wanted.

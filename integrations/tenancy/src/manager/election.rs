@@ -23,30 +23,38 @@ pub(super) struct Candidate {
     name: String,
     identity: String,
     duration: Duration,
-    /// The last version that another replica held, and when it runs out.
-    other_holder: Option<(Option<String>, Instant)>,
+    other_holder: Expiry,
+}
+
+/// Times a Lease that somebody else holds.
+#[derive(Debug, Default)]
+pub(super) struct Expiry {
+    /// The last version that was seen, and when it runs out.
+    seen: Option<(Option<String>, Instant)>,
+}
+
+impl Expiry {
+    /// Whether the Lease, as just read, has stayed unchanged for its whole duration. Deleting a Lease
+    /// does not tell its holder, so a missing one is timed too.
+    pub(super) fn has_passed(&mut self, lease: Option<&Lease>, default: Duration) -> bool {
+        let version = lease.and_then(|lease| lease.metadata.resource_version.clone());
+        let seconds =
+            lease.and_then(|lease| lease.spec.as_ref()?.lease_duration_seconds?.try_into().ok());
+        let (now, duration) = (Instant::now(), seconds.map_or(default, Duration::from_secs));
+        let unchanged = self.seen.take().filter(|(seen, _)| *seen == version);
+        now >= self.seen.insert(unchanged.unwrap_or((version, now + duration))).1
+    }
+}
+
+pub(super) fn holder(lease: &Lease) -> Option<&str> {
+    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
 }
 
 impl Candidate {
     pub(super) fn new(client: kube::Client, settings: &Settings, identity: String) -> Self {
-        let api = match &settings.lease_namespace {
-            Some(namespace) => Api::namespaced(client, namespace),
-            None => Api::default_namespaced(client),
-        };
-        let (name, duration) = (settings.name.clone(), settings.lease_duration);
-        Self { api, name, identity, duration, other_holder: None }
-    }
-
-    /// Waits for the lease, and returns until when this replica may write. `standing_by` is told after
-    /// each failed try whether the Lease could be read.
-    pub(super) async fn acquire(&mut self, standing_by: impl Fn(bool)) -> Instant {
-        loop {
-            match self.claim().await {
-                Ok(Some(deadline)) => return deadline,
-                outcome => standing_by(outcome.is_ok()),
-            }
-            sleep(self.pause()).await;
-        }
+        let api = Api::namespaced(client.clone(), settings.namespace(&client));
+        let (name, duration) = (settings.lease_name(), settings.lease_duration);
+        Self { api, name, identity, duration, other_holder: Expiry::default() }
     }
 
     /// Renews the lease until it is lost, and then closes the gate.
@@ -85,11 +93,13 @@ impl Candidate {
         }
     }
 
-    fn pause(&self) -> Duration {
+    /// The time between two tries.
+    pub(super) fn pause(&self) -> Duration {
         self.duration / 8
     }
 
-    async fn claim(&mut self) -> Result<Option<Instant>> {
+    /// Takes or renews the Lease, and returns until when this replica may write. Nothing if another holds it.
+    pub(super) async fn claim(&mut self) -> Result<Option<Instant>> {
         let silent = || Error::coded(code::UNAVAILABLE, "the API server gave no answer");
         let outcome = timeout(self.duration / 3, self.try_claim()).await;
         match outcome.map_err(|_| silent()).and_then(|outcome| outcome.map_err(explain)) {
@@ -105,7 +115,7 @@ impl Candidate {
 
     async fn try_claim(&mut self) -> kube::Result<Option<Instant>> {
         let found = self.api.get_opt(&self.name).await?;
-        if self.is_held_by_another(found.as_ref(), Instant::now()) {
+        if self.is_held_by_another(found.as_ref()) {
             return Ok(None);
         }
         let (exists, mut lease) = (found.is_some(), found.unwrap_or_default());
@@ -116,25 +126,16 @@ impl Candidate {
             true => self.api.replace(&self.name, &params, &lease).await?,
             false => self.api.create(&params, &lease).await?,
         };
-        self.other_holder = None;
+        self.other_holder = Expiry::default();
         Ok(Some(sent + self.duration * 2 / 3))
     }
 
-    fn is_held_by_another(&mut self, lease: Option<&Lease>, now: Instant) -> bool {
-        let version = lease.and_then(|lease| lease.metadata.resource_version.clone());
-        let duration = match lease.map(|lease| lease.spec.clone().unwrap_or_default()) {
-            Some(LeaseSpec { holder_identity: Some(holder), lease_duration_seconds, .. })
-                if !holder.is_empty() && holder != self.identity =>
-            {
-                let seconds = lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
-                seconds.map_or(self.duration, Duration::from_secs)
-            }
-            // Deleting a Lease does not tell its holder.
-            None if self.other_holder.is_some() => self.duration,
-            _ => return false,
+    fn is_held_by_another(&mut self, lease: Option<&Lease>) -> bool {
+        let is_taken = match lease {
+            Some(lease) => holder(lease).is_some_and(|holder| holder != self.identity),
+            None => self.other_holder.seen.is_some(),
         };
-        let unchanged = self.other_holder.take().filter(|(seen, _)| *seen == version);
-        now < self.other_holder.insert(unchanged.unwrap_or((version, now + duration))).1
+        is_taken && !self.other_holder.has_passed(lease, self.duration)
     }
 
     fn fill_in(&self, spec: &mut LeaseSpec) {

@@ -2,13 +2,13 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use http::{Response, StatusCode, header};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use plugin_core::Printable;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -41,8 +41,12 @@ fn answer(path: &str, metrics: &Metrics) -> Response<String> {
     let plain = |status, text: &str| (status, "text/plain", format!("{text}\n"));
     let (status, format, body) = match path {
         "/healthz" => plain(StatusCode::OK, "ok"),
-        "/readyz" if metrics.is_ready.load(Ordering::Relaxed) => plain(StatusCode::OK, "ok"),
-        "/readyz" => plain(StatusCode::SERVICE_UNAVAILABLE, "not ready; the log says why"),
+        "/readyz" => match metrics.why_not_ready() {
+            Some(why) => {
+                plain(StatusCode::SERVICE_UNAVAILABLE, &format!("not ready: {}", Printable(why)))
+            }
+            None => plain(StatusCode::OK, "ok"),
+        },
         "/metrics" => {
             let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
             (StatusCode::OK, format, metrics.encode())

@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
+use kube::core::SelectorExt;
 use plugin_core::Printable;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -17,20 +18,24 @@ use crate::lifecycle::{Reason, Report, Snapshot, Write};
 const MESSAGE_BYTES: usize = 1024;
 
 /// A tenant's resource, kept as JSON text. It is seldom read, and as a tree it takes several times the room.
-pub(crate) struct RawJson(Box<[u8]>);
+pub(crate) struct RawJson(Box<str>);
 
 impl RawJson {
     fn new(object: &DynamicObject) -> Self {
-        Self(serde_json::to_vec(object).expect("it was read from JSON").into())
+        Self(serde_json::to_string(object).expect("it was read from JSON").into())
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.0
     }
 
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         // By way of a value, so that an error has no column in a text that nobody sees.
-        serde_json::from_slice(&self.0).and_then(serde_json::from_value)
+        serde_json::from_str(&self.0).and_then(serde_json::from_value)
     }
 }
 
-pub(super) fn snapshot(object: DynamicObject, settings: &Settings) -> Snapshot<RawJson> {
+pub(crate) fn snapshot(object: DynamicObject, settings: &Settings) -> Snapshot<RawJson> {
     let revision = object.metadata.generation.unwrap_or_else(|| fingerprint(&object));
     let ours = conditions(&object).find(|condition| condition["type"] == *settings.condition);
     let report = ours.and_then(|condition| {
@@ -40,6 +45,7 @@ pub(super) fn snapshot(object: DynamicObject, settings: &Settings) -> Snapshot<R
             revision: condition["observedGeneration"].as_i64().unwrap_or(revision),
         })
     });
+    let selector = settings.shard.as_ref().and_then(|shard| shard.selector.as_ref());
     Snapshot {
         name: object.name_any(),
         uid: object.uid().unwrap_or_default(),
@@ -47,6 +53,7 @@ pub(super) fn snapshot(object: DynamicObject, settings: &Settings) -> Snapshot<R
         revision,
         has_finalizer: object.finalizers().contains(&settings.finalizer),
         is_terminating: object.metadata.deletion_timestamp.is_some(),
+        is_elsewhere: selector.is_some_and(|selector| !selector.matches(object.labels())),
         report,
         object: RawJson::new(&object),
     }

@@ -1,11 +1,16 @@
 //! The manager, and its side of Kubernetes.
 
+mod controllers;
 mod election;
 mod endpoints;
+mod follow;
 mod json;
 mod process;
+mod records;
 mod settings;
 mod term;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -15,26 +20,27 @@ use std::time::Duration;
 use kube::Resource;
 use kube::api::ApiResource;
 use kube::core::ClusterResourceScope;
-use plugin_core::{Error, Metadata, Result};
-use plugin_registry::{Chain, Entry, Key, Link, Registry};
-use serde_json::{Value, json};
+use plugin_core::{Error, Result};
+use plugin_registry::{Chain, Registry};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-pub(crate) use self::json::{EventText, RawJson};
-use self::process::Process;
+use self::controllers::Runnable;
+pub(crate) use self::json::{EventText, RawJson, snapshot};
+pub(crate) use self::process::Process;
 pub(crate) use self::settings::Settings;
+use self::settings::Shard;
 pub(crate) use self::term::Term;
-use crate::lifecycle::Plan;
 use crate::metrics::Metrics;
-use crate::{Controller, Identity, ProviderConfig};
+use crate::{Identity, ProviderConfig, Tenant};
 
-/// Runs every [`Controller`] for every tenant. Settings are checked when it runs.
+/// Runs every [`Controller`](crate::Controller) for every tenant. Settings are checked when it runs.
 #[must_use]
 pub struct Manager {
     settings: Settings,
     registry: Option<Registry>,
     chain: Option<Chain>,
+    functions: Vec<Runnable>,
     config: Option<kube::Config>,
 }
 
@@ -58,7 +64,7 @@ impl Manager {
         T: Resource<DynamicType = (), Scope = ClusterResourceScope>,
     {
         let settings = Settings::new(name.into(), ApiResource::erase::<T>(&()));
-        Self { settings, registry: None, chain: None, config: None }
+        Self { settings, registry: None, chain: None, functions: Vec::new(), config: None }
     }
 
     /// The finalizer, in place of `tenancy.gke.io/NAME-cleanup`.
@@ -88,6 +94,20 @@ impl Manager {
     /// Which controllers run, in which order and with what configuration, in place of all.
     pub fn controllers(self, chain: Chain) -> Self {
         Self { chain: Some(chain), ..self }
+    }
+
+    /// Adds a controller that is a plain function. It is called as [`Controller::run`](crate::Controller::run)
+    /// is, after the plugins, and it has no clean-up.
+    pub fn function<F>(
+        mut self,
+        name: impl Into<String>,
+        run: impl Fn(Tenant) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.functions.push(Runnable::function(name.into(), run));
+        self
     }
 
     /// The cluster, in place of the current kubeconfig's or the Pod's own.
@@ -137,7 +157,17 @@ impl Manager {
         self
     }
 
-    /// The Lease's namespace, in place of the kubeconfig's or the Pod's own.
+    /// Serves only the tenants whose labels match `selector`, such as `shard=a`, under the Lease
+    /// `MANAGER-NAME`. It turns on leader election. All shards need the same manager's name and namespace.
+    ///
+    /// Relabelling a tenant moves it. Nothing is cleaned up, and the new shard starts the tenant only once
+    /// the old one has stopped it or lost its Lease.
+    pub fn shard(mut self, name: impl Into<String>, selector: impl Into<String>) -> Self {
+        self.settings.shard = Some(Shard::new(name.into(), selector.into()));
+        self.leader_election()
+    }
+
+    /// The namespace of the Lease and of the tenants' records, in place of the kubeconfig's or the Pod's own.
     pub fn lease_namespace(mut self, namespace: impl Into<String>) -> Self {
         self.settings.lease_namespace = Some(namespace.into());
         self
@@ -175,38 +205,22 @@ impl Manager {
     /// If a setting, the chain or the kubeconfig is unusable, or if a controller does not stop in
     /// time. An API server that is away or refuses is logged, and tried again.
     pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<()> {
-        let Self { settings, registry, chain, config } = self;
-        settings.check()?;
-        let registry = registry.unwrap_or_else(|| Registry::builder(&settings.name).build());
-        let plugins = plugins(&registry, chain)?;
-        let controllers = plugins.iter().map(|(entry, _)| entry.name().into()).collect();
+        let (settings, controllers, config) = self.check()?;
         let client = process::connect(config, &settings).await?;
-        let metrics = Arc::new(Metrics::default());
-        let _endpoints = match settings.listen {
-            Some(address) => Some(listen(address, Arc::clone(&metrics)).await?),
+        let process = Process::new(settings, client, controllers);
+        let _endpoints = match process.settings.listen {
+            Some(address) => Some(listen(address, Arc::clone(&process.metrics)).await?),
             None => None,
         };
-        let plan = Arc::new(Plan { controllers, timing: settings.timing });
-        let (identity, settings) = (process::identity(&settings), Arc::new(settings));
-        Arc::new(Process { settings, client, plan, plugins, metrics, identity }).run(stop).await
+        process.run(stop).await
     }
-}
 
-fn plugins(registry: &Registry, chain: Option<Chain>) -> Result<Vec<(Entry, Value)>> {
-    let chain = chain.unwrap_or_else(|| {
-        let all = registry.entries().iter().filter(|entry| {
-            entry.implements::<dyn Controller>() && registry.shadowed_by(entry).is_none()
-        });
-        Chain::unordered(all.map(|entry| Link::new(Key::any(entry.name()))))
-    });
-    let steps = registry.steps::<dyn Controller>(&chain)?;
-    if steps.is_empty() {
-        return Err(Error::coded(
-            plugin_core::code::NOT_FOUND,
-            "there is no Controller to run; put `builtin!(Yours as Controller)` in the final crate",
-        ));
+    fn check(self) -> Result<(Settings, Vec<Runnable>, Option<kube::Config>)> {
+        let Self { settings, registry, chain, functions, config } = self;
+        settings.check()?;
+        let registry = registry.unwrap_or_else(|| Registry::builder(&settings.name).build());
+        Ok((settings, Runnable::all(&registry, chain, functions)?, config))
     }
-    Ok(steps.iter().map(|step| (step.entry().clone(), json!(step.link().config()))).collect())
 }
 
 async fn listen(address: SocketAddr, metrics: Arc<Metrics>) -> Result<AbortOnDropHandle<()>> {

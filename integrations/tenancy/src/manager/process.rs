@@ -1,31 +1,33 @@
 //! A manager's life: stand by, lead, stop.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use plugin_core::{Error, Result};
-use plugin_registry::Entry;
-use serde_json::Value;
+use kube::Api;
+use kube::api::{DynamicObject, ListParams};
+use plugin_core::{Error, Printable, Result};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::election::Candidate;
-use super::{Settings, Term};
+use super::{Runnable, Settings, Term};
+use crate::connection::explain;
 use crate::gate::Gate;
 use crate::lifecycle::Plan;
 use crate::metrics::Metrics;
+use crate::{CancelReason, code};
 
 /// A little over the five minutes after which the API server ends a watch.
 const READ_TIMEOUT: Duration = Duration::from_secs(330);
 
 /// The state that is kept from one term as leader to the next.
-pub(super) struct Process {
-    pub(super) settings: Arc<Settings>,
+pub(crate) struct Process {
+    pub(crate) settings: Arc<Settings>,
     pub(super) client: kube::Client,
     pub(super) plan: Arc<Plan>,
-    /// The controllers of the plan, each with its configuration.
-    pub(super) plugins: Vec<(Entry, Value)>,
-    pub(super) metrics: Arc<Metrics>,
+    /// In the order of the plan.
+    pub(super) controllers: Vec<Runnable>,
+    pub(crate) metrics: Arc<Metrics>,
     /// This replica's name, in the Lease and in Events.
     pub(super) identity: String,
 }
@@ -55,12 +57,29 @@ pub(super) async fn connect(
 }
 
 /// Two processes in one Pod, one after the other, must not pass for each other.
-pub(super) fn identity(settings: &Settings) -> String {
+fn identity(settings: &Settings) -> String {
     let host = std::env::var("HOSTNAME").ok().filter(|host| (1..=63).contains(&host.len()));
     format!("{}_{:016x}", host.as_ref().unwrap_or(&settings.name), fastrand::u64(..))
 }
 
 impl Process {
+    pub(crate) fn new(
+        settings: Settings,
+        client: kube::Client,
+        controllers: Vec<Runnable>,
+    ) -> Arc<Self> {
+        let (names, timing) =
+            (controllers.iter().map(|it| it.name().into()).collect(), settings.timing);
+        Arc::new(Self {
+            identity: identity(&settings),
+            settings: Arc::new(settings),
+            client,
+            plan: Arc::new(Plan { controllers: names, timing }),
+            controllers,
+            metrics: Arc::new(Metrics::new(timing)),
+        })
+    }
+
     pub(super) async fn run(self: Arc<Self>, stop: impl Future<Output = ()>) -> Result<()> {
         let stop = stop.map(|()| tracing::info!("stopping")).shared();
         if !self.settings.is_elected {
@@ -68,16 +87,15 @@ impl Process {
         }
         let mut candidate =
             Candidate::new(self.client.clone(), &self.settings, self.identity.clone());
-        let set_ready = |is_ready| self.metrics.is_ready.store(is_ready, Ordering::Relaxed);
         loop {
             tracing::info!(identity = self.identity, "waiting for the Lease");
             let deadline = tokio::select! {
                 biased;
                 () = stop.clone() => return Ok(()),
-                deadline = candidate.acquire(set_ready) => deadline,
+                deadline = self.stand_by(&mut candidate) => deadline,
             };
             tracing::info!("leading");
-            set_ready(false);
+            self.metrics.set_ready(false);
             let gate = Arc::new(Gate::default());
             gate.keep_open_until(deadline);
             // The lease is renewed while the controllers stop, since they may write until then.
@@ -91,6 +109,41 @@ impl Process {
         }
     }
 
+    /// Waits for the Lease, and returns until when this replica may write. Meanwhile it is ready if it
+    /// could take over: it can read the Lease, and list the tenants.
+    async fn stand_by(&self, candidate: &mut Candidate) -> Instant {
+        loop {
+            match candidate.claim().await {
+                Ok(Some(deadline)) => return deadline,
+                outcome => self.metrics.set_ready(outcome.is_ok() && self.can_list_tenants().await),
+            }
+            sleep(candidate.pause()).await;
+        }
+    }
+
+    async fn can_list_tenants(&self) -> bool {
+        let Settings { resource, lease_duration, .. } = &*self.settings;
+        let (tenants, one) = (
+            Api::<DynamicObject>::all_with(self.client.clone(), resource),
+            ListParams::default().limit(1),
+        );
+        let error = match timeout(*lease_duration / 3, tenants.list_metadata(&one)).await {
+            Ok(Ok(_)) => return true,
+            Ok(Err(error)) => explain(error),
+            Err(_) => Error::new("the API server gave no answer"),
+        };
+        tracing::warn!("can't list {}: {}", resource.plural, Printable(format!("{error:#}")));
+        self.ask_for_crd(&error);
+        false
+    }
+
+    pub(super) fn ask_for_crd(&self, error: &Error) {
+        if error.code() == Some(code::NOT_FOUND) {
+            let resource = &self.settings.resource;
+            tracing::warn!("install the CRD `{}.{}`", resource.plural, resource.group);
+        }
+    }
+
     async fn lead(
         self: &Arc<Self>,
         gate: &Arc<Gate>,
@@ -98,11 +151,14 @@ impl Process {
     ) -> Result<()> {
         let end = async {
             tokio::select! {
-                () = stop => {}
-                () = gate.closed() => tracing::warn!("lost the Lease; stopping the controllers"),
+                () = stop => CancelReason::Shutdown,
+                () = gate.closed() => {
+                    tracing::warn!("lost the Lease; stopping the controllers");
+                    CancelReason::LostLease
+                }
             }
         };
-        let stuck = Term::serve(self, gate, end).await;
+        let stuck = Term::new(self, gate).serve(end).await;
         gate.close();
         match &stuck[..] {
             [] => Ok(()),

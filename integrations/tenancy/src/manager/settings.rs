@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::api::ApiResource;
+use kube::core::Selector;
 use plugin_core::{Error, Result};
 
+use crate::labels::{is_dns_label, is_key, parse_selector};
 use crate::lifecycle::Timing;
 use crate::object::Ownership;
 use crate::{Identity, Object};
@@ -26,12 +28,27 @@ pub(crate) struct Settings {
     pub(crate) is_elected: bool,
     pub(crate) lease_namespace: Option<String>,
     pub(crate) lease_duration: Duration,
+    pub(crate) shard: Option<Shard>,
+}
+
+/// The part of the tenants that a manager serves.
+pub(crate) struct Shard {
+    name: String,
+    text: String,
+    /// Nothing if `text` is malformed, which [`Settings::check`] reports.
+    pub(crate) selector: Option<Selector>,
+}
+
+impl Shard {
+    pub(super) fn new(name: String, text: String) -> Self {
+        Self { name, selector: parse_selector(&text), text }
+    }
 }
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl Settings {
-    pub(super) fn new(name: String, resource: ApiResource) -> Self {
+    pub(crate) fn new(name: String, resource: ApiResource) -> Self {
         Self {
             finalizer: format!("tenancy.gke.io/{name}-cleanup"),
             label: "tenancy.gke.io/provider-config".into(),
@@ -45,12 +62,29 @@ impl Settings {
             is_elected: false,
             lease_namespace: None,
             lease_duration: Duration::from_secs(15),
+            shard: None,
         }
     }
 
     pub(crate) fn ownership<K: Object>(&self) -> Ownership {
-        let is_tenant = K::kind(&()) == self.resource.kind && K::group(&()) == self.resource.group;
+        self.ownership_of(&K::group(&()), &K::plural(&()))
+    }
+
+    pub(crate) fn ownership_of(&self, group: &str, plural: &str) -> Ownership {
+        let is_tenant = plural == self.resource.plural && group == self.resource.group;
         if is_tenant { Ownership::Name } else { Ownership::Label(Arc::clone(&self.label)) }
+    }
+
+    /// Where the Lease and the tenants' records are.
+    pub(crate) fn namespace<'a>(&'a self, client: &'a kube::Client) -> &'a str {
+        self.lease_namespace.as_deref().unwrap_or(client.default_namespace())
+    }
+
+    pub(crate) fn lease_name(&self) -> String {
+        match &self.shard {
+            Some(shard) => format!("{}-{}", self.name, shard.name),
+            None => self.name.clone(),
+        }
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -64,6 +98,16 @@ impl Settings {
             format!("the manager's name {name:?} must be {word}")
         } else if !is_dns_label(namespace) {
             format!("the Lease's namespace {namespace:?} must be {word}")
+        } else if let Some(Shard { name, .. }) =
+            self.shard.as_ref().filter(|it| !is_dns_label(&it.name))
+        {
+            format!("the shard's name {name:?} must be {word}")
+        } else if let Some(Shard { text, .. }) =
+            self.shard.as_ref().filter(|it| it.selector.is_none())
+        {
+            format!(
+                "the shard's selector {text:?} must be a label selector, as in `shard=a` or `shard notin (a, b)`"
+            )
         } else if !is_key(finalizer) || !finalizer.contains('/') {
             format!("the finalizer {finalizer:?} must be `DOMAIN/NAME`, as in `example.io/cleanup`")
         } else if !is_key(label) {
@@ -87,24 +131,6 @@ impl Settings {
     }
 }
 
-/// Whether Kubernetes takes this as a label's value, or as the last part of its key.
-pub(super) fn is_label_value(text: &str) -> bool {
-    let is_edge = |c: char| c.is_ascii_alphanumeric();
-    text.len() <= 63
-        && text.starts_with(is_edge)
-        && text.ends_with(is_edge)
-        && text.chars().all(|c| is_edge(c) || matches!(c, '-' | '_' | '.'))
-}
-
-fn is_dns_label(text: &str) -> bool {
-    is_label_value(text) && !text.contains(|c: char| c.is_ascii_uppercase() || c == '_' || c == '.')
-}
-
-fn is_key(text: &str) -> bool {
-    let (domain, name) = text.split_once('/').unwrap_or(("a", text));
-    domain.len() <= 253 && domain.split('.').all(is_dns_label) && is_label_value(name)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -124,6 +150,8 @@ mod tests {
             (new().lease_duration(second), "duration"),
             (new().lease_namespace("a/b"), "namespace"),
             (new().concurrency(0), "concurrency"),
+            (new().shard("A", "shard=a"), "shard's name"),
+            (new().shard("a", "shard: a"), "selector \"shard: a\""),
             (new(), "no Controller"),
         ] {
             let error = manager.run_until(std::future::pending()).await.unwrap_err();

@@ -1,29 +1,30 @@
 //! A term is the time for which a replica leads. It connects the lifecycle to the API server.
 
-use std::collections::{HashMap, HashSet};
-use std::pin::pin;
-use std::sync::atomic::Ordering;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use futures_util::StreamExt;
 use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
 use kube::core::Request;
-use kube::runtime::watcher::Event;
-use kube::{Api, Resource, ResourceExt};
+use kube::{Resource, ResourceExt};
 use plugin_core::{Error, Result};
 use serde::de::IgnoredAny;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::settings::is_label_value;
+use super::follow::follow;
+use super::records::Records;
 use super::{EventText, Process, RawJson, Settings, json};
 use crate::connection::Connection;
 use crate::gate::Gate;
-use crate::lifecycle::{Effects, Operation, Report, SnapshotRef, Supervisor, Write, Written};
-use crate::metrics::count;
-use crate::view::{Caches, watch};
-use crate::{Controller, Tenant, code};
+use crate::labels::is_label_value;
+use crate::lifecycle::{
+    Call, Claimed, Effects, Operation, Release, Report, SnapshotRef, Supervisor, Write, Written,
+};
+use crate::metrics::{Metrics, count};
+use crate::run::Run;
+use crate::view::Caches;
+use crate::{CancelReason, Tenant, code};
 
 /// The manager's own requests in flight. They are apart from the controllers', which so can't hold
 /// up a deletion.
@@ -38,72 +39,56 @@ pub(crate) struct Term {
     pub(crate) caches: Caches,
     pub(crate) for_controllers: Connection,
     for_manager: Connection,
+    records: Records,
     slots: Mutex<HashMap<String, Arc<Semaphore>>>,
     process: Arc<Process>,
 }
 
 impl Term {
-    /// Runs the tenants until `end`, and returns those that then did not stop in time.
-    pub(super) async fn serve(
-        process: &Arc<Process>,
-        gate: &Arc<Gate>,
-        end: impl Future<Output = ()>,
-    ) -> Vec<String> {
-        let Process { client, settings, metrics, plan, .. } = &**process;
+    pub(crate) fn new(process: &Arc<Process>, gate: &Arc<Gate>) -> Arc<Self> {
+        let Process { client, settings, metrics, .. } = &**process;
         let connect = |slots, by| {
             Connection::new(client.clone(), Arc::clone(gate), slots, Arc::clone(metrics), by)
         };
-        let term = Arc::new(Self {
+        let for_manager = connect(OWN_REQUESTS, "manager");
+        Arc::new(Self {
             settings: Arc::clone(settings),
             caches: Caches::new(client.clone(), Arc::clone(settings), Arc::clone(metrics)),
             for_controllers: connect(settings.concurrency, "controllers"),
-            for_manager: connect(OWN_REQUESTS, "manager"),
+            records: Records::new(Arc::clone(process), for_manager.clone()),
+            for_manager,
             slots: Mutex::default(),
             process: Arc::clone(process),
-        });
-        let mut supervisor = Supervisor::new(Arc::clone(&term), Arc::clone(plan));
+        })
+    }
+
+    /// Runs the tenants until `end`, and returns those that then did not stop in time.
+    pub(super) async fn serve(
+        self: Arc<Self>,
+        end: impl Future<Output = CancelReason>,
+    ) -> Vec<String> {
+        let Process { metrics, plan, .. } = &*self.process;
+        let mut supervisor = Supervisor::new(Arc::clone(&self), Arc::clone(plan));
         metrics.leader.set(1);
-        tokio::select! {
+        let reason = tokio::select! {
             biased;
-            () = end => {}
-            () = term.follow(&mut supervisor) => {}
-        }
-        metrics.is_ready.store(false, Ordering::Relaxed);
-        let stuck = supervisor.close().await;
-        term.caches.stop();
+            reason = end => reason,
+            never = follow(&self.process, &self.records, &mut supervisor) => never,
+        };
+        metrics.set_ready(false);
+        let stuck = supervisor.close(reason).await;
+        self.caches.stop();
+        metrics.failures_of_process.clear("");
         metrics.leader.set(0);
         stuck
     }
 
-    /// Tenants are read untyped, so that one with a malformed spec fails alone.
-    async fn follow(&self, supervisor: &mut Supervisor<Self>) {
-        let (Process { client, metrics, .. }, resource) = (&*self.process, &self.settings.resource);
-        let api = Api::<DynamicObject>::all_with(client.clone(), resource);
-        let mut events = pin!(watch(api, resource.plural.clone(), Arc::clone(metrics)));
-        let mut unlisted = HashSet::new();
-        loop {
-            let event = tokio::select! {
-                () = supervisor.remove_finished() => continue,
-                Some(event) = events.next() => event,
-            };
-            match event {
-                Ok(Event::Init) => unlisted = supervisor.names().cloned().collect(),
-                Ok(Event::InitApply(object) | Event::Apply(object)) => {
-                    let seen = Arc::new(json::snapshot(object, &self.settings));
-                    unlisted.remove(&seen.name);
-                    supervisor.see(&seen.name.clone(), Some(seen));
-                }
-                Ok(Event::InitDone) => {
-                    unlisted.drain().for_each(|name| supervisor.see(&name, None));
-                    metrics.is_ready.store(true, Ordering::Relaxed);
-                }
-                Ok(Event::Delete(object)) => supervisor.see(&object.name_any(), None),
-                Err(error) if error.code() == Some(code::NOT_FOUND) => {
-                    tracing::warn!("install the CRD `{}.{}`", resource.plural, resource.group);
-                }
-                Err(_) => {}
-            }
-        }
+    pub(crate) fn metrics(&self) -> &Metrics {
+        &self.process.metrics
+    }
+
+    pub(crate) fn default_namespace(&self) -> &str {
+        self.process.client.default_namespace()
     }
 
     /// Logs a message, and makes it an Event. An Event that can't be written is not tried again.
@@ -142,35 +127,30 @@ impl Term {
 impl Effects for Term {
     type Object = RawJson;
 
-    async fn call(
-        self: Arc<Self>,
-        operation: Operation,
-        controller: usize,
-        seen: SnapshotRef<RawJson>,
-        cancel: CancellationToken,
-    ) -> Result<()> {
-        let Process { plan, plugins, metrics, .. } = &*self.process;
-        let (name, (entry, config)) = (&plan.controllers[controller], &plugins[controller]);
-        if !is_label_value(&seen.name) {
+    async fn call(self: Arc<Self>, call: Call<RawJson>) -> Result<()> {
+        let Process { controllers, metrics, .. } = &*self.process;
+        let (controller, operation, cancel) =
+            (&controllers[call.controller], call.operation, call.cancel.clone());
+        let name = controller.name();
+        if !is_label_value(&call.tenant.name) {
             let fault =
                 "the tenant's name can't be a label's value; use one of at most 63 characters";
             return if operation == Operation::Run { Err(Error::new(fault)) } else { Ok(()) };
         }
-        let work = async |tenant: Tenant| {
-            let instance = entry.load_with::<dyn Controller>(config)?;
-            if operation == Operation::Clean {
+        let work = async {
+            let run = Run::new(Arc::clone(&self), name, call)?;
+            if operation == Operation::Run {
+                tracing::info!("starting");
+                count(&metrics.starts, "controller", name);
+            } else {
                 tracing::info!("cleaning up");
-                return instance.cleanup(&tenant).await;
             }
-            tracing::info!("starting");
-            count(&metrics.starts, "controller", name);
-            instance.run(&tenant).await
+            run.complete(controller.call(operation, Tenant(Arc::clone(&run)))).await
         };
-        let call = async {
-            let result =
-                Tenant::call_with(Arc::clone(&self), seen, cancel.child_token(), work).await;
+        let logged = async {
+            let result = work.await;
             match &result {
-                Err(error) if !cancel.is_cancelled() || error.code() != Some(code::FENCED) => {
+                Err(error) if cancel.reason().is_none() || error.code() != Some(code::FENCED) => {
                     count(&metrics.failures, "controller", name);
                     tracing::warn!("failed: {}", json::message(&format!("{error:#}")));
                 }
@@ -179,7 +159,15 @@ impl Effects for Term {
             }
             result
         };
-        call.instrument(tracing::error_span!("controller", controller = name)).await
+        logged.instrument(tracing::error_span!("controller", controller = name)).await
+    }
+
+    async fn claim(&self, tenant: SnapshotRef<RawJson>) -> Claimed<RawJson> {
+        self.records.claim(&tenant).await
+    }
+
+    async fn release(&self, name: &str, why: Release) -> Result<()> {
+        self.records.release(name, why).await
     }
 
     async fn write(&self, write: Write, tenant: SnapshotRef<RawJson>) -> Written {
@@ -237,6 +225,7 @@ impl Effects for Term {
 
     fn forget(&self, name: &str) {
         self.process.metrics.tenants.remove(&[("tenant", name.into())]);
+        self.process.metrics.custom.forget(name, &self.process.plan.controllers);
         self.slots.lock().unwrap().remove(name);
     }
 }

@@ -1,22 +1,31 @@
 use std::fmt;
 use std::sync::Arc;
 
-use kube::ResourceExt;
-use plugin_core::Result;
+use kube::core::NamespaceResourceScope;
+use kube::{Resource, ResourceExt};
+use plugin_core::{Error, Result};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::View;
-use super::cache::{Cache, Owner};
-use crate::Object;
+use super::cache::Owner;
+use super::feed::Watched;
+use crate::labels::is_dns_label;
+use crate::run::Reporter;
+use crate::{Object, code};
 
 type Filter<K> = Box<dyn Fn(&K) -> bool + Send + Sync>;
+
+/// Gives the cache of a namespace, or of all.
+type Source<K> = Box<dyn Fn(Option<&str>) -> Arc<Watched<K>> + Send + Sync>;
 
 /// Says what a [`View`] holds. It starts with the objects that have the tenant's label, and no call
 /// lets another tenant's in.
 #[must_use]
 pub struct ViewBuilder<K> {
-    pub(super) cache: Arc<Cache<K>>,
+    source: Source<K>,
+    namespace: Option<String>,
+    pub(super) reporter: Arc<Reporter>,
     pub(super) owners: Vec<Owner>,
     pub(super) filters: Vec<Filter<K>>,
     pub(super) cancel: CancellationToken,
@@ -29,8 +38,23 @@ impl<K> fmt::Debug for ViewBuilder<K> {
 }
 
 impl<K: Object> ViewBuilder<K> {
-    pub(crate) fn new(cache: Arc<Cache<K>>, tenant: &str, cancel: CancellationToken) -> Self {
-        Self { cache, owners: vec![Some(tenant.into())], filters: Vec::new(), cancel }
+    pub(crate) fn new(
+        source: impl Fn(Option<&str>) -> Arc<Watched<K>> + Send + Sync + 'static,
+        tenant: &str,
+        cancel: CancellationToken,
+        reporter: Arc<Reporter>,
+    ) -> Self {
+        let (source, owners) = (Box::new(source), vec![Some(tenant.into())]);
+        Self { source, namespace: None, reporter, owners, filters: Vec::new(), cancel }
+    }
+
+    /// Only objects in this namespace. The API server sends no others, so RBAC for that namespace is enough.
+    /// The views of one kind and namespace share a watch, which ends with the last of them.
+    pub fn namespace(self, namespace: impl Into<String>) -> Self
+    where
+        K: Resource<Scope = NamespaceResourceScope>,
+    {
+        Self { namespace: Some(namespace.into()), ..self }
     }
 
     /// Also holds the objects that have no tenant's label.
@@ -68,10 +92,17 @@ impl<K: Object> ViewBuilder<K> {
     /// # Errors
     /// If the kind can't be listed, as when RBAC forbids it or its CRD is missing.
     pub async fn open(self) -> Result<View<K>> {
-        let mut listed = self.cache.listed.subscribe();
+        if let Some(namespace) = self.namespace.as_ref().filter(|it| !is_dns_label(it)) {
+            return Err(Error::coded(
+                code::INVALID,
+                format!("{namespace:?} is not the name of a namespace"),
+            ));
+        }
+        let watched = (self.source)(self.namespace.as_deref());
+        let mut listed = watched.cache.listed.subscribe();
         let listed = async { listed.wait_for(Option::is_some).await.ok()?.clone() };
-        let cancelled = || plugin_core::Error::coded(crate::code::FENCED, "it was cancelled");
+        let cancelled = || Error::coded(code::FENCED, "it was cancelled");
         self.cancel.run_until_cancelled(listed).await.flatten().ok_or_else(cancelled)??;
-        Ok(View::new(self))
+        Ok(View::new(self, watched))
     }
 }

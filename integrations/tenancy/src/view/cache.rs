@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
 use kube::Resource;
-use plugin_core::Result;
+use plugin_core::{Error, Result};
 use tokio::sync::watch;
 
+use crate::lifecycle::Reason;
 use crate::object::{Address, Ownership};
+use crate::run::Reporter;
 
 /// The changed addresses that an unread view keeps. Past this, it compares all its objects instead.
 pub(super) const BACKLOG: usize = 1024;
@@ -37,12 +39,18 @@ impl Inbox {
     }
 }
 
+/// A view, as its cache knows it.
+pub(super) struct Subscriber {
+    pub(super) inbox: Mutex<Inbox>,
+    pub(super) reporter: Arc<Reporter>,
+}
+
 /// One owner's objects and views. An event reaches only these views, so its cost does not depend on the
 /// number of tenants.
 #[derive(Default)]
 struct OwnerIndex {
     addresses: BTreeSet<Address>,
-    inboxes: Vec<Arc<Mutex<Inbox>>>,
+    subscribers: Vec<Arc<Subscriber>>,
 }
 
 pub(super) struct Objects<K> {
@@ -69,12 +77,14 @@ impl<K: Resource> Objects<K> {
             .flat_map(|index| &index.addresses)
     }
 
-    pub(super) fn subscribe(&mut self, owner: &Owner, inbox: &Arc<Mutex<Inbox>>) {
-        self.edit_index(owner.clone(), |index| index.inboxes.push(Arc::clone(inbox)));
+    pub(super) fn subscribe(&mut self, owner: &Owner, view: &Arc<Subscriber>) {
+        self.edit_index(owner.clone(), |index| index.subscribers.push(Arc::clone(view)));
     }
 
-    pub(super) fn unsubscribe(&mut self, owner: &Owner, inbox: &Arc<Mutex<Inbox>>) {
-        self.edit_index(owner.clone(), |index| index.inboxes.retain(|it| !Arc::ptr_eq(it, inbox)));
+    pub(super) fn unsubscribe(&mut self, owner: &Owner, view: &Arc<Subscriber>) {
+        self.edit_index(owner.clone(), |index| {
+            index.subscribers.retain(|it| !Arc::ptr_eq(it, view))
+        });
     }
 
     /// Stores an object, or its absence.
@@ -90,7 +100,7 @@ impl<K: Resource> Objects<K> {
         for (owner, has_it) in [(from, false), (to, true)] {
             let Some(owner) = owner else { continue };
             self.edit_index(owner, |index| {
-                index.inboxes.iter().for_each(|inbox| inbox.lock().unwrap().post(&address));
+                index.subscribers.iter().for_each(|view| view.inbox.lock().unwrap().post(&address));
                 match has_it {
                     true => index.addresses.insert(address.clone()),
                     false => index.addresses.remove(&address),
@@ -116,7 +126,7 @@ impl<K: Resource> Objects<K> {
     fn edit_index(&mut self, owner: Owner, edit: impl FnOnce(&mut OwnerIndex)) {
         let index = self.by_owner.entry(owner.clone()).or_default();
         edit(index);
-        if index.addresses.is_empty() && index.inboxes.is_empty() {
+        if index.addresses.is_empty() && index.subscribers.is_empty() {
             self.by_owner.remove(&owner);
         }
     }
@@ -128,15 +138,29 @@ impl<K: Resource> Objects<K> {
 }
 
 pub(crate) struct Cache<K> {
+    /// As in "secrets in `default`".
+    what: String,
     objects: Mutex<Objects<K>>,
     /// Nothing until the first list is tried, then its error, then success for good.
     pub(super) listed: watch::Sender<Option<Result<()>>>,
 }
 
 impl<K> Cache<K> {
-    pub(super) fn new(ownership: Ownership) -> Self {
+    pub(super) fn new(ownership: Ownership, what: String) -> Self {
         let objects = Objects { ownership, all: HashMap::new(), by_owner: HashMap::new() };
-        Self { objects: Mutex::new(objects), listed: watch::Sender::new(None) }
+        Self { what, objects: Mutex::new(objects), listed: watch::Sender::new(None) }
+    }
+
+    /// Tells the controller of each view that the watch has failed, or that it works.
+    pub(super) fn report(&self, error: Option<&Error>) {
+        let (what, message) =
+            (format!("view {}", self.what), error.map(|error| format!("{error:#}")));
+        for view in self.lock().by_owner.values().flat_map(|index| &index.subscribers) {
+            match &message {
+                Some(message) => view.reporter.failed(what.clone(), Reason::WatchFailed, message),
+                None => view.reporter.succeeded(what.clone()),
+            }
+        }
     }
 
     /// No plugin code runs under this lock, so no tenant can hold or poison it.

@@ -1,91 +1,47 @@
-//! The watches that fill the caches: one for each kind, from its first view to the end of the term.
+//! The watches that fill the caches.
 
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use futures_util::{Stream, StreamExt};
-use kube::core::DeserializeGuard;
-use kube::runtime::utils::Backoff;
-use kube::runtime::watcher::{self, Event};
-use kube::{Api, Resource};
-use plugin_core::{Error, Printable, Result};
-use serde::de::DeserializeOwned;
-use tokio::task::JoinSet;
+use kube::Api;
+use kube::runtime::watcher::Event;
+use plugin_core::Result;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::cache::Cache;
-use crate::connection::explain;
+use super::received::Received;
+use super::watch::{notifying, watch};
+use crate::Object;
 use crate::manager::Settings;
 use crate::metrics::Metrics;
 use crate::object::Address;
-use crate::{Object, code};
 
-/// Lists and watches for good, with a back-off after each error.
-pub(crate) fn watch<K>(
-    api: Api<K>,
-    plural: String,
-    metrics: Arc<Metrics>,
-) -> impl Stream<Item = Result<Event<K>>> + Send
-where
-    K: Resource + Clone + DeserializeOwned + std::fmt::Debug + Send + 'static,
-{
-    struct Open(Arc<Metrics>);
-
-    impl Drop for Open {
-        fn drop(&mut self) {
-            self.0.watches.dec();
-        }
-    }
-
-    metrics.watches.inc();
-    let open = Open(metrics);
-    with_backoff(watcher::watcher(api, watcher::Config::default())).map(move |event| {
-        // They are most of a typical object, and no controller reads them.
-        let event =
-            event.map(|event| event.modify(|object| object.meta_mut().managed_fields = None));
-        event.map_err(|error| {
-            let Open(metrics) = &open;
-            metrics.watch_errors.inc();
-            let error = match error {
-                watcher::Error::InitialListFailed(error)
-                | watcher::Error::WatchStartFailed(error)
-                | watcher::Error::WatchFailed(error) => explain(error),
-                other => Error::coded(code::UNAVAILABLE, other),
-            };
-            let error = error.context(format!("can't watch {plural}"));
-            tracing::warn!("{}; trying again", Printable(format!("{error:#}")));
-            error
-        })
-    })
+/// A cache, and the watch that fills it for as long as this is kept.
+pub(crate) struct Watched<K> {
+    pub(super) cache: Arc<Cache<K>>,
+    pub(super) _stop: DropGuard,
 }
 
-/// Waits longer after each error. kube's own back-off starts afresh at the `Init` before each list, so a
-/// list that keeps failing would be tried every second.
-pub(super) fn with_backoff<K, E>(
-    events: impl Stream<Item = Result<Event<K>, E>>,
-) -> impl Stream<Item = Result<Event<K>, E>> {
-    let start = (Box::pin(events), watcher::DefaultBackoff::default(), false);
-    futures_util::stream::unfold(start, |(mut events, mut backoff, has_failed)| async move {
-        if has_failed {
-            tokio::time::sleep(backoff.next().unwrap_or_default()).await;
-        }
-        let event = events.next().await?;
-        if !matches!(event, Err(_) | Ok(Event::Init | Event::InitApply(_))) {
-            backoff.reset();
-        }
-        let has_failed = event.is_err();
-        Some((event, (events, backoff, has_failed)))
-    })
+type AnyWatched = dyn Any + Send + Sync;
+
+#[derive(Default)]
+struct Kinds {
+    /// By Rust type and namespace.
+    all: HashMap<(TypeId, Option<Box<str>>), Weak<AnyWatched>>,
+    /// A watch of all namespaces stays until the term ends. One of a single namespace ends with its last
+    /// view, since namespaces come and go with tenants.
+    kept: Vec<Arc<AnyWatched>>,
 }
 
 pub(crate) struct Caches {
     client: kube::Client,
     settings: Arc<Settings>,
     metrics: Arc<Metrics>,
-    kinds: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
-    /// Nothing once the term is over.
-    feeds: Mutex<Option<JoinSet<()>>>,
+    kinds: Mutex<Kinds>,
+    stopped: CancellationToken,
 }
 
 impl Caches {
@@ -94,67 +50,92 @@ impl Caches {
         settings: Arc<Settings>,
         metrics: Arc<Metrics>,
     ) -> Self {
-        let feeds = Mutex::new(Some(JoinSet::new()));
-        Self { client, settings, metrics, kinds: Mutex::default(), feeds }
+        Self {
+            client,
+            settings,
+            metrics,
+            kinds: Mutex::default(),
+            stopped: CancellationToken::new(),
+        }
     }
 
-    pub(crate) fn of<K: Object>(&self) -> Arc<Cache<K>> {
-        let mut kinds = self.kinds.lock().unwrap();
-        let cache = kinds.entry(TypeId::of::<K>()).or_insert_with(|| {
-            let cache = Arc::new(Cache::<K>::new(self.settings.ownership::<K>()));
-            if let Some(feeds) = &mut *self.feeds.lock().unwrap() {
-                let (api, metrics) = (Api::all(self.client.clone()), Arc::clone(&self.metrics));
-                feeds.spawn(feed(Arc::clone(&cache), watch(api, K::plural(&()).into(), metrics)));
-            }
-            cache
-        });
-        Arc::clone(cache).downcast().expect("it is stored under its own type")
+    pub(crate) fn of<K: Object>(&self, namespace: Option<&str>) -> Arc<Watched<K>> {
+        let (mut kinds, key) =
+            (self.kinds.lock().unwrap(), (TypeId::of::<K>(), namespace.map(Into::into)));
+        if let Some(watched) = kinds.all.get(&key).and_then(Weak::upgrade) {
+            return watched.downcast().expect("it is stored under its own type");
+        }
+        if kinds.all.len() == kinds.all.capacity() {
+            kinds.all.retain(|_, watched| watched.strong_count() > 0);
+        }
+        let watched = Arc::new(self.start::<K>(namespace));
+        let any: Arc<AnyWatched> = Arc::clone(&watched) as _;
+        kinds.all.insert(key, Arc::downgrade(&any));
+        kinds.kept.extend(namespace.is_none().then_some(any));
+        watched
+    }
+
+    fn start<K: Object>(&self, namespace: Option<&str>) -> Watched<K> {
+        let what = match namespace {
+            Some(namespace) => format!("{} in `{namespace}`", K::plural(&())),
+            None => K::plural(&()).into(),
+        };
+        let cache = Arc::new(Cache::<K>::new(self.settings.ownership::<K>(), what.clone()));
+        let (filled, recovered) = (Arc::clone(&cache), Arc::clone(&cache));
+        let client = notifying(self.client.clone(), move || recovered.report(None));
+        let (stop, metrics) = (self.stopped.child_token(), Arc::clone(&self.metrics));
+        let api = match namespace {
+            Some(namespace) => Api::namespaced_with(client, namespace, &()),
+            None => Api::all(client),
+        };
+        tokio::spawn(
+            stop.clone().run_until_cancelled_owned(feed(filled, watch(api, what, metrics))),
+        );
+        Watched { cache, _stop: stop.drop_guard() }
     }
 
     /// Any tenant's object, if its kind happens to be watched.
     pub(crate) fn peek<K: Object>(&self, address: &Address) -> Option<Arc<K>> {
-        let cache = Arc::clone(self.kinds.lock().unwrap().get(&TypeId::of::<K>())?);
-        cache.downcast_ref::<Cache<K>>()?.lock().get(address).cloned()
+        let find = |namespace| {
+            self.kinds.lock().unwrap().all.get(&(TypeId::of::<K>(), namespace))?.upgrade()
+        };
+        let watched = find(None).or_else(|| find(address.namespace.clone()))?;
+        watched.downcast_ref::<Watched<K>>()?.cache.lock().get(address).cloned()
     }
 
     pub(crate) fn stop(&self) {
-        self.feeds.lock().unwrap().take();
+        self.stopped.cancel();
     }
 }
 
 pub(super) async fn feed<K: Object>(
     cache: Arc<Cache<K>>,
-    events: impl Stream<Item = Result<Event<DeserializeGuard<K>>>>,
+    events: impl Stream<Item = Result<Event<Received<K>>>>,
 ) {
     let (mut events, mut listed) = (pin!(events), HashMap::new());
     while let Some(event) = events.next().await {
         match event {
             Ok(Event::Init) => listed.clear(),
             Ok(Event::InitApply(object)) => {
-                listed.extend(readable(object).map(|object| (Address::of(&object), object)));
+                listed.extend(object.readable().map(|object| (Address::of(&object), object)));
             }
             Ok(Event::InitDone) => {
                 cache.lock().relist(std::mem::take(&mut listed));
                 cache.listed.send_replace(Some(Ok(())));
             }
             Ok(Event::Apply(object)) => {
-                let (address, object) = (Address::of(&object), readable(object));
+                let (address, object) = (Address::of(&object), object.readable());
                 cache.lock().set(address, object);
             }
             Ok(Event::Delete(object)) => cache.lock().set(Address::of(&object), None),
-            Err(error) => cache.listed.send_modify(|listed| {
-                if !matches!(listed, Some(Ok(()))) {
-                    *listed = Some(Err(error));
-                }
-            }),
+            Err(error) => {
+                cache.report(Some(&error));
+                cache.listed.send_modify(|listed| {
+                    if !matches!(listed, Some(Ok(()))) {
+                        *listed = Some(Err(error));
+                    }
+                });
+            }
         }
     }
-}
-
-/// One tenant's malformed object must not fail the list for all.
-fn readable<K: Object>(object: DeserializeGuard<K>) -> Option<K> {
-    let address = Address::of(&object);
-    let kind = K::kind(&());
-    let warn = |error: &_| tracing::warn!("no view has {kind} `{address}`: {}", Printable(error));
-    object.0.inspect_err(warn).ok()
 }

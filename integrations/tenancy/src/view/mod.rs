@@ -3,8 +3,10 @@
 mod builder;
 mod cache;
 mod feed;
+mod received;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -20,8 +22,10 @@ use kube::runtime::{WatchStreamExt, reflector};
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
 pub use self::builder::ViewBuilder;
-use self::cache::Inbox;
-pub(crate) use self::feed::{Caches, watch};
+use self::cache::{Inbox, Subscriber};
+pub(crate) use self::feed::Caches;
+use self::feed::Watched;
+pub(crate) use self::watch::{notifying, watch};
 use crate::Object;
 use crate::object::Address;
 
@@ -42,7 +46,8 @@ pub enum Change<K> {
 /// reader that falls behind skips to each object's latest version. Objects lack `managedFields`.
 pub struct View<K: Object> {
     source: ViewBuilder<K>,
-    inbox: Arc<Mutex<Inbox>>,
+    watched: Arc<Watched<K>>,
+    subscriber: Arc<Subscriber>,
     /// The addresses taken from the inbox, and not yet looked at.
     unread: BTreeSet<Address>,
     /// What the stream has given, and not taken back.
@@ -57,11 +62,19 @@ impl<K: Object> fmt::Debug for View<K> {
 }
 
 impl<K: Object> View<K> {
-    fn new(source: ViewBuilder<K>) -> Self {
-        let inbox = Arc::new(Mutex::new(Inbox { has_overflowed: true, ..Inbox::default() }));
-        source.owners.iter().for_each(|owner| source.cache.lock().subscribe(owner, &inbox));
+    fn new(source: ViewBuilder<K>, watched: Arc<Watched<K>>) -> Self {
+        let inbox = Mutex::new(Inbox { has_overflowed: true, ..Inbox::default() });
+        let subscriber = Arc::new(Subscriber { inbox, reporter: Arc::clone(&source.reporter) });
+        source.owners.iter().for_each(|owner| watched.cache.lock().subscribe(owner, &subscriber));
         let cancelled = Box::pin(source.cancel.clone().cancelled_owned());
-        Self { source, inbox, unread: BTreeSet::new(), given: BTreeMap::new(), cancelled }
+        Self {
+            source,
+            watched,
+            subscriber,
+            unread: BTreeSet::new(),
+            given: BTreeMap::new(),
+            cancelled,
+        }
     }
 
     /// The next change, or nothing once the controller is cancelled. It is safe to cancel.
@@ -119,11 +132,11 @@ impl<K: Object> View<K> {
     }
 
     fn addresses(&self) -> BTreeSet<Address> {
-        self.source.cache.lock().addresses_of(&self.source.owners).cloned().collect()
+        self.watched.cache.lock().addresses_of(&self.source.owners).cloned().collect()
     }
 
     fn at(&self, address: &Address) -> Option<Arc<K>> {
-        let object = self.source.cache.lock().get_of(&self.source.owners, address)?;
+        let object = self.watched.cache.lock().get_of(&self.source.owners, address)?;
         self.source.filters.iter().all(|passes| passes(&object)).then_some(object)
     }
 
@@ -161,7 +174,7 @@ impl<K: Object> Stream for View<K> {
                 }
             }
             let empty = Inbox { waker: Some(cx.waker().clone()), ..Inbox::default() };
-            let inbox = std::mem::replace(&mut *self.inbox.lock().unwrap(), empty);
+            let inbox = std::mem::replace(&mut *self.subscriber.inbox.lock().unwrap(), empty);
             self.unread = match inbox.has_overflowed {
                 true => self.addresses().into_iter().chain(self.given.keys().cloned()).collect(),
                 false if inbox.changed.is_empty() => return Poll::Pending,
@@ -173,7 +186,7 @@ impl<K: Object> Stream for View<K> {
 
 impl<K: Object> Drop for View<K> {
     fn drop(&mut self) {
-        let ViewBuilder { cache, owners, .. } = &self.source;
-        owners.iter().for_each(|owner| cache.lock().unsubscribe(owner, &self.inbox));
+        let mut objects = self.watched.cache.lock();
+        self.source.owners.iter().for_each(|owner| objects.unsubscribe(owner, &self.subscriber));
     }
 }

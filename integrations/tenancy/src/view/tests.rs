@@ -7,6 +7,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::cache::{BACKLOG, Cache};
 use super::*;
+use crate::lifecycle::{Failures, Timing};
+use crate::run::Reporter;
 
 fn node(name: &str, tenant: Option<&str>, version: usize) -> Node {
     let labels = tenant.map_or(json!({}), |tenant| json!({"tenant": tenant}));
@@ -19,7 +21,8 @@ struct Hub(Arc<Cache<Node>>, CancellationToken);
 
 impl Hub {
     fn new() -> Self {
-        let cache = Arc::new(Cache::new(crate::object::Ownership::Label("tenant".into())));
+        let cache =
+            Arc::new(Cache::new(crate::object::Ownership::Label("tenant".into()), "nodes".into()));
         cache.listed.send_replace(Some(Ok(())));
         Self(cache, CancellationToken::new())
     }
@@ -33,7 +36,11 @@ impl Hub {
     }
 
     fn view(&self, tenant: &str) -> ViewBuilder<Node> {
-        ViewBuilder::new(Arc::clone(&self.0), tenant, self.1.clone())
+        let (cache, _stop) = (Arc::clone(&self.0), CancellationToken::new().drop_guard());
+        let watched = Arc::new(Watched { cache, _stop });
+        let failures = Arc::new(Failures::new(Timing::default()));
+        let reporter = Arc::new(Reporter::new("test", failures, CancellationToken::new()));
+        ViewBuilder::new(move |_| Arc::clone(&watched), tenant, self.1.clone(), reporter)
     }
 }
 
@@ -96,7 +103,8 @@ fn a_relist_tells_what_vanished_changed_or_was_replaced() {
     let mut replaced = node("other", Some("a"), 3);
     replaced.metadata.uid = Some("second".into());
     let listed = [node("kept", Some("a"), 1), node("new", Some("a"), 2), replaced];
-    let listed = listed.map(|node| Event::InitApply(kube::core::DeserializeGuard(Ok(node))));
+    let listed = listed
+        .map(|node| Event::InitApply(received::Received(kube::core::DeserializeGuard(Ok(node)))));
     let broken = serde_json::from_value(json!({"metadata": {"name": "bad"}, "spec": 7})).unwrap();
     let events =
         [Event::Init, Event::InitApply(broken)].into_iter().chain(listed).chain([Event::InitDone]);
@@ -115,7 +123,7 @@ fn a_stalled_view_holds_up_nobody_and_stays_small() {
         assert_eq!(read(&mut awake), format!("+n{at}1"));
         hub.delete(&format!("n{at}"));
         read(&mut awake);
-        assert!(stalled.inbox.lock().unwrap().changed.len() <= BACKLOG);
+        assert!(stalled.subscriber.inbox.lock().unwrap().changed.len() <= BACKLOG);
     }
     hub.delete("first");
     hub.put(node("last", Some("a"), 2));
@@ -148,7 +156,7 @@ fn it_stands_in_for_a_watcher() {
 async fn a_list_that_keeps_failing_is_tried_ever_less_often() {
     let failing = stream::repeat([Ok(Event::<()>::Init), Err(())]).flat_map(stream::iter);
     let minute = tokio::time::sleep(std::time::Duration::from_secs(60));
-    assert!(feed::with_backoff(failing).take_until(minute).count().await <= 2 * 8);
+    assert!(watch::with_backoff(failing).take_until(minute).count().await <= 2 * 8);
 }
 
 proptest! {

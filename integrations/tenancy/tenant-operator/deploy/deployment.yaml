@@ -15,11 +15,13 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: operator
-          # No image is published. Use one of yours whose entry point is the binary.
           image: tenant-operator
           args: [run, --leader-elect, --impersonate, "--listen=0.0.0.0:8080"]
           ports:
             - {name: http, containerPort: 8080}
+          # Enough for about 1,000 tenants. docs/tenancy.md has figures for more.
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
           readinessProbe:

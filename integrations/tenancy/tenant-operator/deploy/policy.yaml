@@ -16,7 +16,7 @@ spec:
       expression: request.userInfo.?extra.?tenant.orValue([])
   validations:
     - expression: >-
-        [object, oldObject].all(it, it == null ||
+        variables.tenant != [''] && [object, oldObject].all(it, it == null ||
           variables.tenant == [it.metadata.?labels[?'tenancy.gke.io/provider-config'].orValue('')])
       reason: Forbidden
       message: the object must have the tenant's label, both before and after the write
@@ -27,4 +27,32 @@ metadata:
   name: tenant-operator
 spec:
   policyName: tenant-operator
+  validationActions: [Deny]
+---
+# RBAC can't limit `patch` to the finalizers of a tenant's resource, so this does.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tenant-operator-tenants
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [cloud.gke.io], apiVersions: ["*"], resources: [providerconfigs], operations: [UPDATE]}
+  matchConditions:
+    - name: manager
+      expression: request.userInfo.username == 'system:serviceaccount:tenant-operator:tenant-operator'
+  validations:
+    - expression: >-
+        object.?spec == oldObject.?spec && object.metadata.?labels == oldObject.metadata.?labels &&
+          object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+      reason: Forbidden
+      message: the manager may not change a tenant's spec, labels or owners
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tenant-operator-tenants
+spec:
+  policyName: tenant-operator-tenants
   validationActions: [Deny]

@@ -2,6 +2,7 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: tenant-operator
+  labels: {pod-security.kubernetes.io/enforce: restricted}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -31,7 +32,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tenant-o
 subjects:
   - {kind: ServiceAccount, name: tenant-operator, namespace: tenant-operator}
 ---
-# What the controllers do through their clients.
+# What the controllers do through their clients. Only the impersonated user has it, so that every write
+# to a Node is under policy.yaml.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -46,8 +48,6 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tenant-operator-controllers}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "tenant-operator:tenant"}
-  # Needed only without --impersonate. Remove it, and every write to a Node is under the policy.
-  - {kind: ServiceAccount, name: tenant-operator, namespace: tenant-operator}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -55,8 +55,8 @@ metadata:
   name: tenant-operator-lease
   namespace: tenant-operator
 rules:
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tenant-operator], verbs: [get, update]}
+  # Each shard has a Lease of its own, and reads those of the others.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -64,6 +64,24 @@ metadata:
   name: tenant-operator-lease
   namespace: tenant-operator
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tenant-operator-lease}
+subjects:
+  - {kind: ServiceAccount, name: tenant-operator, namespace: tenant-operator}
+---
+# A ConfigMap for each tenant records that it is owed a clean-up, and which shard has it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tenant-operator-records
+  namespace: tenant-operator
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, create, update, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tenant-operator-records
+  namespace: tenant-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tenant-operator-records}
 subjects:
   - {kind: ServiceAccount, name: tenant-operator, namespace: tenant-operator}
 ---

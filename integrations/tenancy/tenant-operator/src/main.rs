@@ -39,6 +39,12 @@ struct Run {
     /// Run the controllers only while holding the Lease `tenant-operator`
     #[arg(long)]
     leader_elect: bool,
+    /// Serve only the tenants that --selector matches, under the Lease `tenant-operator-NAME`
+    #[arg(long, value_name = "NAME", requires_all = ["selector", "leader_elect"])]
+    shard: Option<String>,
+    /// The labels of this shard's tenants, as in `shard=a`
+    #[arg(long, requires = "shard")]
+    selector: Option<String>,
     /// How long other replicas wait for a silent leader
     #[arg(long, value_name = "SECONDS", default_value_t = 15, requires = "leader_elect")]
     lease_duration: u64,
@@ -82,6 +88,9 @@ fn run(flags: Run) -> Result<()> {
     }
     if flags.leader_elect {
         manager = manager.leader_election();
+    }
+    if let Some((name, selector)) = flags.shard.zip(flags.selector) {
+        manager = manager.shard(name, selector);
     }
     if let Some(address) = flags.listen {
         manager = manager.listen(address);

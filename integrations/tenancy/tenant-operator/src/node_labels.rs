@@ -31,7 +31,7 @@ impl Controller for NodeLabels {
         let (id, number) = (spec.project_id, spec.project_number.to_string());
         let context = Arc::new(Context { client: tenant.client(), id, number });
         let nodes = tenant.view::<Node>().open().await?;
-        nodes.into_controller().run(reconcile, retry, context).count().await;
+        nodes.into_controller().run(tenant.observed(reconcile), retry, context).count().await;
         Ok(())
     }
 
@@ -70,4 +70,57 @@ fn retry(_: Arc<Node>, error: &Error, _: Arc<Context>) -> Action {
     }
     tracing::warn!("{error:#}");
     Action::requeue(Duration::from_secs(5))
+}
+
+#[cfg(test)]
+mod tests {
+    use plugin_tenancy::CancelReason;
+    use plugin_tenancy::testing::{Cluster, TestTenant, object};
+
+    use super::*;
+
+    fn blue(cluster: &Cluster) -> TestTenant {
+        let mut config = ProviderConfig::new("blue", Default::default());
+        config.spec.project_id = "blue-project".into();
+        cluster.tenant(&config)
+    }
+
+    fn is_labelled(cluster: &Cluster, node: &str) -> bool {
+        cluster
+            .get::<Node>(node)
+            .unwrap()
+            .labels()
+            .get(PROJECT_ID)
+            .is_some_and(|id| id == "blue-project")
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn it_keeps_its_own_nodes_labelled_and_cleans_up() {
+        let cluster = Cluster::new();
+        let blue = blue(&cluster);
+        cluster.add(&object::<Node>("other"));
+        blue.add(&object::<Node>("own"));
+        let running = blue.run(NodeLabels);
+        cluster.until(|| is_labelled(&cluster, "own")).await;
+        cluster.edit("own", |node: &mut Node| _ = node.labels_mut().remove(PROJECT_ID));
+        cluster.until(|| is_labelled(&cluster, "own")).await;
+        running.cancel(CancelReason::Deleted).await.unwrap();
+        blue.cleanup(NodeLabels).await.unwrap();
+        assert!(!is_labelled(&cluster, "own"));
+        assert_eq!(cluster.writes(), ["patch nodes own"; 3]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_failed_write_is_counted_and_tried_again() {
+        let (cluster, started) = (Cluster::new(), tokio::time::Instant::now());
+        let blue = blue(&cluster);
+        blue.add(&object::<Node>("own"));
+        cluster.fail_next::<Node>("patch", 500);
+        let _running = blue.run(NodeLabels);
+        cluster.until(|| is_labelled(&cluster, "own")).await;
+        assert_eq!(started.elapsed().as_secs(), 5);
+        assert!(blue.metrics().contains("tenancy_reconcile_errors_total{controller=\"test\"} 1\n"));
+        cluster.fail_next::<Node>("patch", 403);
+        assert_eq!(blue.cleanup(NodeLabels).await.unwrap_err().code(), Some(code::FORBIDDEN));
+    }
 }

@@ -47,7 +47,8 @@ impl Controller for PodCidr {
         let mut allocator = Allocator { tenant, pools, promised: HashMap::new(), is_short: false };
         allocator.recall(&nodes).await?;
         loop {
-            let must_retry = allocator.assign(&nodes).await;
+            let must_retry =
+                tenant.observe("the pod CIDRs", allocator.assign(&nodes)).await.is_err();
             let change = match must_retry {
                 true => tokio::time::timeout(Duration::from_secs(5), nodes.next()).await.ok(),
                 false => Some(nodes.next().await),
@@ -129,9 +130,9 @@ impl Allocator<'_> {
         Ok(())
     }
 
-    /// Serves each Node that has no block. Returns whether one must be tried again.
-    async fn assign(&mut self, nodes: &View<Node>) -> bool {
-        let (all, mut must_retry, mut is_short) = (nodes.list(), false, false);
+    /// Serves each Node that has no block. After an error, one must be tried again.
+    async fn assign(&mut self, nodes: &View<Node>) -> Result<()> {
+        let (all, mut outcome, mut is_short) = (nodes.list(), Ok(()), false);
         let waiting = waiting(&all);
         let mut taken: BTreeSet<_> = all.into_iter().flat_map(|node| blocks_of(&node)).collect();
         self.promised.retain(|uid, _| waiting.iter().any(|(_, other)| other == uid));
@@ -160,7 +161,7 @@ impl Allocator<'_> {
                 Err(error) if crate::is_outdated(&error) => {}
                 Err(error) => {
                     tracing::warn!("{error:#}");
-                    must_retry = true;
+                    outcome = Err(error);
                 }
             }
         }
@@ -168,6 +169,61 @@ impl Allocator<'_> {
             let message = "a Node has no podCIDR, since no block is free; add to podRanges";
             self.tenant.warn("NoFreeBlock", message).await;
         }
-        must_retry
+        outcome
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use plugin_tenancy::k8s_openapi::api::events::v1::Event;
+    use plugin_tenancy::testing::{Cluster, TestTenant, object};
+    use plugin_tenancy::{CancelReason, PodRange};
+
+    use super::*;
+
+    const CONTROLLER: PodCidr = PodCidr(Masks { node_mask: 24, node_mask_ipv6: 64 });
+
+    fn tenant(cluster: &Cluster, cidr: &str) -> TestTenant {
+        let (mut config, mut range) =
+            (ProviderConfig::new("blue", Default::default()), PodRange::default());
+        range.cidr = Some(cidr.into());
+        config.spec.network_config.subnet_info.pod_ranges.push(range);
+        cluster.tenant(&config)
+    }
+
+    fn blocks(cluster: &Cluster) -> Vec<String> {
+        cluster.list::<Node>().iter().flat_map(blocks_of).map(|block| block.to_string()).collect()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_node_waits_for_a_block_until_one_is_freed() {
+        let cluster = Cluster::new();
+        let blue = tenant(&cluster, "10.0.0.0/23");
+        ["a", "b", "c"].iter().for_each(|name| _ = blue.add(&object::<Node>(name)));
+        let running = blue.run(CONTROLLER);
+        cluster.until(|| !cluster.list::<Event>().is_empty()).await;
+        assert_eq!(cluster.list::<Event>()[0].reason.as_deref(), Some("NoFreeBlock"));
+        assert_eq!(blocks(&cluster), ["10.0.0.0/24", "10.0.1.0/24"]);
+        cluster.delete::<Node>("a");
+        cluster.until(|| blocks(&cluster) == ["10.0.1.0/24", "10.0.0.0/24"]).await;
+        running.cancel(CancelReason::Shutdown).await.unwrap();
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_block_whose_write_failed_goes_to_no_other_node() {
+        let cluster = Cluster::new();
+        let blue = tenant(&cluster, "10.0.0.0/16");
+        ["a", "b"].iter().for_each(|name| _ = blue.add(&object::<Node>(name)));
+        cluster.fail_next::<Node>("patch", 504);
+        let _running = blue.run(CONTROLLER);
+        cluster.until(|| blocks(&cluster) == ["10.0.0.0/24", "10.0.1.0/24"]).await;
+        assert_eq!(cluster.writes(), ["patch nodes a", "patch nodes b", "patch nodes a"]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_malformed_range_is_named() {
+        let error =
+            tenant(&Cluster::new(), "10.0.0.0/33").run(CONTROLLER).finished().await.unwrap_err();
+        assert!(error.to_string().contains("\"10.0.0.0/33\""), "{error}");
     }
 }

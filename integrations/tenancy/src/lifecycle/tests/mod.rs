@@ -171,6 +171,7 @@ enum Action {
     ForceDelete,
     StripFinalizer,
     ToggleOthers,
+    Move,
     Inject(Fault),
     Heal,
 }
@@ -197,6 +198,7 @@ fn actions() -> impl Strategy<Value = Action> {
         ForceDelete,
         StripFinalizer,
         ToggleOthers,
+        Move,
         Heal,
     ];
     prop_oneof![3 => prop::sample::select(edits), 1 => prop::sample::select(faults).prop_map(Inject)]
@@ -227,6 +229,7 @@ proptest! {
                     Action::ForceDelete => model.force_delete(name),
                     Action::StripFinalizer => model.edit(name, |it| it.has_finalizer = false),
                     Action::ToggleOthers => model.edit(name, |it| it.has_others ^= true),
+                    Action::Move => model.edit(name, |it| it.is_elsewhere ^= true),
                     Action::Inject(fault) => model.inject(name, fault),
                     Action::Heal => model.heal(),
                 }
@@ -235,7 +238,13 @@ proptest! {
                 }
             }
             model.heal();
+            ["a", "b"].iter().for_each(|name| model.edit(name, |it| it.is_elsewhere = false));
             model.after(2000).await;
+            // A tenant that lost its finalizer while no manager had it is cleaned up once it is gone.
+            ["a", "b"].iter().for_each(|name| model.edit(name, |it| it.has_others &= it.has_finalizer));
+            model.after(100).await;
+            model.search_records();
+            model.after(100).await;
             {
                 let state = model.state();
                 let running: Vec<_> = state.resources.iter().filter(|(_, it)| !it.is_terminating).collect();
@@ -243,7 +252,7 @@ proptest! {
                     (0..CONTROLLERS).map(|at| (name.to_string(), at, it.uid.to_string(), it.revision, true))
                 });
                 assert_eq!(state.live, expected.collect());
-                assert_eq!(state.dirty.len(), running.len());
+                assert_eq!([state.dirty.len(), state.records.len()], [running.len(); 2]);
                 assert!(state.resources.values().all(|it| it.has_finalizer != it.is_terminating));
                 for (_, it) in running {
                     let report = it.report.as_ref().unwrap();

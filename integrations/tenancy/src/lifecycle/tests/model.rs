@@ -37,6 +37,7 @@ pub struct Resource {
     pub has_finalizer: bool,
     pub has_others: bool,
     pub is_terminating: bool,
+    pub is_elsewhere: bool,
     pub report: Option<Report>,
 }
 
@@ -49,6 +50,7 @@ pub struct State {
     pub live: BTreeSet<(String, usize, String, i64, bool)>,
     /// For each name, the UID that has run and the controllers that have yet to clean up for it.
     pub dirty: BTreeMap<String, (String, BTreeSet<usize>)>,
+    pub records: BTreeMap<String, SnapshotRef<()>>,
     pub announced: Option<Reason>,
     pub gauges: BTreeMap<String, bool>,
     pub log: VecDeque<String>,
@@ -91,16 +93,21 @@ impl Model {
         let plan = Arc::new(Plan { controllers, timing: Timing::default() });
         let (mut supervisor, stop) =
             (Supervisor::new(Arc::clone(&model), plan), CancellationToken::new());
-        let stopped = stop.clone();
+        let (stopped, records) = (stop.clone(), Arc::clone(&model));
         let manager = tokio::spawn(async move {
             loop {
                 tokio::select! {
                     biased;
-                    () = stopped.cancelled() => return supervisor.close().await,
+                    () = stopped.cancelled() => return supervisor.close(CancelReason::Shutdown).await,
                     () = supervisor.remove_finished() => {}
                     Some((due, name, seen)) = watch.recv() => {
                         tokio::time::sleep_until(due).await;
+                        let is_gone = seen.is_none();
                         supervisor.see(&name, seen);
+                        let orphan = records.state().records.get(&name).cloned();
+                        if let Some(orphan) = orphan.filter(|_| is_gone) {
+                            supervisor.adopt(orphan);
+                        }
                     }
                 }
             }
@@ -139,6 +146,7 @@ impl Model {
             revision: it.revision,
             has_finalizer: it.has_finalizer,
             is_terminating: it.is_terminating,
+            is_elsewhere: it.is_elsewhere,
             report: it.report,
             object: (),
         };
@@ -154,6 +162,14 @@ impl Model {
         self.edit(name, |it| {
             (it.is_terminating, it.has_finalizer, it.has_others) = (true, false, false)
         });
+    }
+
+    /// Has the manager look for the records of deleted tenants.
+    pub fn search_records(&self) {
+        let state = self.state();
+        for name in state.records.keys().filter(|name| !state.resources.contains_key(*name)) {
+            let _ = self.events.send((tokio::time::Instant::now(), name.clone(), None));
+        }
     }
 
     pub fn inject(&self, name: &str, fault: Fault) {
@@ -210,13 +226,43 @@ impl Model {
 impl Effects for Model {
     type Object = ();
 
-    async fn call(
-        self: Arc<Self>,
-        operation: Operation,
-        at: usize,
-        seen: SnapshotRef<()>,
-        cancel: CancellationToken,
-    ) -> Result<()> {
+    async fn claim(&self, tenant: SnapshotRef<()>) -> Claimed<()> {
+        let (name, latency) = (tenant.name.clone(), self.state().latency);
+        sleep(latency).await;
+        let recorded = self.state().records.get(&name).cloned();
+        if let Some(predecessor) = recorded.filter(|it| it.uid != tenant.uid) {
+            return Claimed::Predecessor(predecessor);
+        }
+        self.state().records.insert(name.clone(), tenant);
+        match self.has(&name, Fault::AnswersFail) {
+            true => Claimed::Failed("timed out".into()),
+            false => Claimed::Granted,
+        }
+    }
+
+    async fn release(&self, name: &str, why: Release) -> Result<()> {
+        let latency = self.state().latency;
+        sleep(latency).await;
+        let mut state = self.state();
+        let is_still = state.live.iter().all(|it| it.0 != name);
+        state.promise(is_still, "a claim is released after the last call");
+        if why == Release::Cleaned {
+            let is_clean = !state.dirty.contains_key(name);
+            state.promise(is_clean, "the record goes after the clean-up");
+            state.records.remove(name);
+        }
+        drop(state);
+        if self.has(name, Fault::AnswersFail) { Err(Error::new("timed out")) } else { Ok(()) }
+    }
+
+    async fn call(self: Arc<Self>, call: Call<()>) -> Result<()> {
+        let Call {
+            operation,
+            controller: at,
+            tenant: seen,
+            cancel: Cancel { token: cancel, .. },
+            ..
+        } = call;
         let (name, is_run) = (&seen.name, operation == Operation::Run);
         let call = (name.clone(), at, seen.uid.clone(), seen.revision, is_run);
         {
@@ -226,6 +272,8 @@ impl Effects for Model {
                 is_run && it.1 != at && (&it.2, it.3, it.4) == (&call.2, call.3, true)
             };
             let is_alone = state.live.iter().filter(|it| it.0 == *name).all(is_sibling);
+            let is_recorded = state.records.get(name).is_some_and(|it| it.uid == seen.uid);
+            state.promise(is_recorded, "the record comes before any call");
             state.promise(is_alone, "one live set for a name");
             let is_clear = state.dirty.get(name).is_none_or(|(uid, _)| *uid == seen.uid);
             state.promise(is_clear, "a name is reused only after the clean-up");

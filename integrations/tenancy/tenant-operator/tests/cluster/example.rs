@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use e2e::tenancy::{Cluster, LABEL};
+use e2e::tenancy::{CONTROLLERS_BINDING, Cluster, LABEL};
 use e2e::{Run, eventually, root};
 use serde_json::json;
 
@@ -91,11 +91,8 @@ fn it_serves_each_tenants_nodes_through_restarts_of_itself_and_the_api_server() 
     assert!(operator.lines("cleaning up").is_empty());
 
     // A kill in mid-deletion: the clean-up has begun, and can't end for lack of a right.
-    let subjects = |subjects| {
-        let path =
-            "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/tenant-operator-controllers";
-        cluster.must("PATCH", path, json!({"subjects": subjects}));
-    };
+    let subjects =
+        |subjects| cluster.must("PATCH", CONTROLLERS_BINDING, json!({"subjects": subjects}));
     subjects(json!([]));
     let operator = cluster.operator("");
     cluster.delete_tenant("red");

@@ -73,6 +73,8 @@ impl Controller for Puppet {
 
 pub struct Harness {
     pub runtime: Runtime,
+    /// With the rights of the manager itself.
+    pub config: Config,
     puppet: Puppet,
     stop: oneshot::Sender<()>,
     manager: JoinHandle<Result<()>>,
@@ -89,12 +91,12 @@ impl Harness {
         let made = puppet.clone();
         let registry = Registry::builder("test")
             .register::<dyn Controller>("puppet", move |_| Ok(Box::new(made.clone())));
-        let manager = manager.registry(registry.build()).kube_config(config);
+        let manager = manager.registry(registry.build()).kube_config(config.clone());
         let manager = manager.stop_timeout(Duration::from_secs(1));
         let manager = manager.backoff(Duration::from_millis(100), Duration::from_secs(2));
         let (stop, stopped) = oneshot::channel();
         let manager = runtime.spawn(manager.run_until(async { stopped.await.unwrap_or(()) }));
-        Self { runtime, puppet, stop, manager }
+        Self { runtime, config, puppet, stop, manager }
     }
 
     pub fn order(&self, order: &str) {

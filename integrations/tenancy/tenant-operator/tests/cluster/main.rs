@@ -3,12 +3,19 @@
 //!
 //! `docs/tenancy.md` lists the flaws of GKE's framework. A comment names each where it is tested.
 
+mod contract;
+mod deploy;
 mod example;
 mod harness;
+mod health;
 mod isolation;
 mod lifecycle;
+#[allow(dead_code, reason = "the tests start it themselves, and not by its `main`")]
+#[path = "../../examples/moved.rs"]
+mod moved;
 mod relay;
 mod replicas;
+mod shards;
 
 use e2e::eventually;
 use e2e::tenancy::{Cluster, TENANTS};

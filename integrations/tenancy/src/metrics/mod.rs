@@ -1,0 +1,7 @@
+//! A controller's own metrics. [`Tenant`](crate::Tenant) makes them, and the manager serves them.
+
+mod custom;
+mod manager;
+
+pub use self::custom::{Counter, Gauge, Histogram};
+pub(crate) use self::manager::{Metrics, count};
