@@ -49,7 +49,10 @@ pub fn in_process(report: &mut Report) {
     let times = report
         .race("library", [&mut relay(|record| echo.record(record).unwrap()), &mut relay(by_hand)]);
     report.add("Call, library", "a C ABI by hand", times, Some(1.2));
+}
 
+pub fn with_large_bytes(report: &mut Report) {
+    let echo = load(&library("echo_library"));
     let (bytes, mut copy) = (vec![7; 1 << 20], vec![0; 1 << 20]);
     assert_eq!(echo.bytes(&bytes).unwrap(), bytes);
     let times = report.race(
@@ -58,7 +61,7 @@ pub fn in_process(report: &mut Report) {
             it.iter(|| black_box(&mut copy).copy_from_slice(black_box(&bytes)))
         }],
     );
-    report.add("Echo of 1 MiB, library", "a memcpy", times, Some(6.0));
+    report.add("Echo of 1 MiB, library", "a memcpy", times, Some(4.0));
 }
 
 pub fn across_processes(report: &mut Report) {

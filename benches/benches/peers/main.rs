@@ -18,6 +18,7 @@ mod two_way;
 mod weight;
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::OnceLock;
 
 use e2e::{Run, cargo, target};
@@ -26,11 +27,12 @@ use crate::report::Report;
 
 type Section = fn(&mut Report);
 
-const SECTIONS: [(&str, Section); 15] = [
+const SECTIONS: [(&str, Section); 16] = [
     ("lookup", lookup::by_name),
     ("builtins", lookup::first_of_builtins),
     ("listing", listing::libraries),
     ("calls", calls::in_process),
+    ("bytes", calls::with_large_bytes),
     ("process", calls::across_processes),
     ("two-way", two_way::with_a_process),
     ("staying-up", staying_up::run),
@@ -44,17 +46,34 @@ const SECTIONS: [(&str, Section); 15] = [
     ("weight", weight::minimal),
 ];
 
+/// Names the one section that a child process runs.
+const SECTION: &str = "BENCH_SECTION";
+
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let names = SECTIONS.map(|(name, _)| name);
     assert!(wanted.iter().all(|word| names.contains(&&**word)), "the sections are {names:?}");
-    let mut report = Report::new();
-    for (name, section) in SECTIONS {
-        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
-            section(&mut report);
+    let (mut report, part) = (Report::new(), report::folder().join("section.json"));
+    if let Ok(name) = std::env::var(SECTION) {
+        SECTIONS
+            .iter()
+            .filter(|(own, _)| *own == name)
+            .for_each(|(_, section)| section(&mut report));
+        return report.save(&part);
+    }
+    // What one section has allocated changes how the allocator treats the next, so each has a fresh process.
+    let mut failed = Vec::new();
+    for name in
+        names.into_iter().filter(|name| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    {
+        let mut section = Command::new(std::env::current_exe().unwrap());
+        match section.env(SECTION, name).status().unwrap().success() {
+            true => report.append(&part),
+            false => failed.push(name),
         }
     }
     report.finish();
+    assert!(failed.is_empty(), "these sections failed: {failed:?}");
 }
 
 /// A program of the workspace, or one of this package's examples, in a release build.

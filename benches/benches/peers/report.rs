@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use criterion::{Bencher, Criterion};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// A shared core runs at half its speed for seconds at a time. So work and peer take many short turns,
@@ -18,6 +19,7 @@ pub type Times = [f64; ROUNDS];
 /// The most that a ratio should be.
 pub type Target = Option<f64>;
 
+#[derive(Serialize, Deserialize)]
 struct Row {
     work: String,
     peer: String,
@@ -76,6 +78,19 @@ impl Report {
             ratio,
             target,
         });
+    }
+
+    pub fn save(self, file: &Path) {
+        let json = serde_json::to_vec(&(self.rows, self.notes)).unwrap();
+        fs::create_dir_all(folder()).and_then(|()| fs::write(file, json)).unwrap();
+    }
+
+    /// Adds what another process has saved.
+    pub fn append(&mut self, file: &Path) {
+        let (rows, notes): (Vec<Row>, String) =
+            serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+        self.rows.extend(rows);
+        self.notes += &notes;
     }
 
     pub fn finish(self) {

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use crate::object::{Address, Ownership};
+use crate::object::{Address, Ownership, is_binding};
 use crate::path::is_segment;
 use crate::run::Run;
 use crate::{Object, code};
@@ -92,6 +92,9 @@ impl Client {
     /// Creates an object, with the tenant's label.
     pub async fn create<K: Object>(&self, object: &K) -> Result<K> {
         let create = async {
+            if is_binding(&K::group(&()), &K::plural(&())) {
+                return Err(self.foreign("it could change another tenant's Pod".into()));
+            }
             let mut object = object.clone();
             self.keep_label(&mut object, Some(self.run.name()))?;
             let (body, params) = (encode(&object)?, self.post_params());

@@ -68,3 +68,8 @@ impl fmt::Display for Address {
         }
     }
 }
+
+/// A Binding is never stored. Creating one changes the Pod of that name, whoever's that is.
+pub(crate) fn is_binding(group: &str, plural: &str) -> bool {
+    group.is_empty() && plural == "bindings"
+}

@@ -57,6 +57,16 @@ impl Target {
     }
 }
 
+/// A request in RBAC's words, as in `patch nodes/status`.
+pub(crate) fn describe(method: &Method, path: &str, query: &Query) -> String {
+    let Some(target) = Target::parse(path) else { return format!("reach {path}") };
+    let verb = target.verb(method, query);
+    match target.subresource {
+        Some(subresource) => format!("{verb} {}/{subresource}", target.plural),
+        None => format!("{verb} {}", target.plural),
+    }
+}
+
 /// Whether a name stays one segment of a request's path.
 pub(crate) fn is_segment(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && !name.contains(['/', '%', '?', '#'])

@@ -14,7 +14,7 @@ use crate::connection::{code_of, explain};
 use crate::lifecycle::{Call, Cancel, Failures, Reason, SnapshotRef, Subject, caught};
 use crate::manager::{EventText, RawJson, Term};
 use crate::metrics::count;
-use crate::path::{Query, Target};
+use crate::path::{Query, describe};
 use crate::{CancelReason, code};
 
 pub(crate) struct Run {
@@ -131,7 +131,7 @@ impl Run {
         read: impl FnOnce(kube::Client, Request<Vec<u8>>) -> F,
     ) -> Result<kube::Result<T>> {
         request.headers_mut().extend(self.identity.clone());
-        let what = describe(&request);
+        let what = describe(request.method(), request.uri().path(), &Query::of(request.uri()));
         let _slot = self.slots.acquire().await;
         let reply = self.term.for_controllers.exchange(request, &self.revoked, read).await;
         match &reply {
@@ -149,8 +149,13 @@ impl Run {
     /// A conflict or a missing object is an ordinary answer, and counts as a success.
     fn note_answer(&self, what: String, error: Option<(&'static str, &str)>) {
         let (metrics, for_all_tenants) = (self.term.metrics(), (String::new(), what.clone()));
-        let Some((code @ (code::FORBIDDEN | code::INVALID | code::UNAVAILABLE), message)) = error
-        else {
+        // These verbs name no object that exists, so it is the kind or the namespace that is missing.
+        let is_of_kind = ["list ", "watch ", "create "].iter().any(|verb| what.starts_with(verb));
+        let is_failure = |(code, _): &(&str, &str)| {
+            matches!(*code, code::FORBIDDEN | code::INVALID | code::UNAVAILABLE)
+                || *code == code::NOT_FOUND && is_of_kind
+        };
+        let Some((code, message)) = error.filter(is_failure) else {
             metrics.failures_of_process.succeeded(&for_all_tenants);
             return self.reporter.succeeded(what);
         };
@@ -163,16 +168,6 @@ impl Run {
         let reason =
             if what.starts_with("watch ") { Reason::WatchFailed } else { Reason::RequestsFailed };
         self.reporter.failed(what, reason, &message);
-    }
-}
-
-/// A request in RBAC's words, as in `patch nodes/status`.
-fn describe(request: &Request<Vec<u8>>) -> String {
-    let Some(target) = Target::parse(request.uri().path()) else { return "discover kinds".into() };
-    let verb = target.verb(request.method(), &Query::of(request.uri()));
-    match target.subresource {
-        Some(subresource) => format!("{verb} {}/{subresource}", target.plural),
-        None => format!("{verb} {}", target.plural),
     }
 }
 

@@ -213,6 +213,10 @@ fn a_list_is_made_where_there_is_none() {
         assert!(!folder.text().contains("gcp"));
         folder.run(&format!("add {GCP}")).ok();
     }
+    Folder::with(&VALUES.replace('\n', "\r"))
+        .run(&format!("add {GCP}"))
+        .exits(1)
+        .says("carriage return");
     let bare = Folder::with(&MANIFESTS[..MANIFESTS.find("        volumeMounts").unwrap()]);
     bare.run(&format!("add {GCP}"))
         .ok()

@@ -1,4 +1,4 @@
-//! Splitting names into words, and which of those words say nothing.
+//! Splitting names into words, and telling fillers such as `plugin` from significant words.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -8,7 +8,7 @@ use plugin_core::Metadata;
 use super::words::MOST;
 
 /// A filler this long, like `plugin`, marks an artifact as a plugin; a shorter one, like `for`, does not.
-const MARKER: usize = 5;
+const MARKER_LENGTH: usize = 5;
 
 /// A part of a name, copied only if it had capitals.
 pub(super) type Word<'a> = Cow<'a, str>;
@@ -79,8 +79,12 @@ impl<'a> Fillers<'a> {
             }
         }
         others.retain(|word| !host.contains(word));
-        let long =
-            host.iter().chain(&others).filter(|word| word.len() >= MARKER).cloned().collect();
+        let long = host
+            .iter()
+            .chain(&others)
+            .filter(|word| word.len() >= MARKER_LENGTH)
+            .cloned()
+            .collect();
         Self { host, others, long }
     }
 
@@ -91,7 +95,7 @@ impl<'a> Fillers<'a> {
 
     /// Whether the word says "this is a plugin".
     pub(super) fn is_marker(&self, word: &str) -> bool {
-        word.len() >= MARKER && self.others.contains(word)
+        word.len() >= MARKER_LENGTH && self.others.contains(word)
     }
 
     pub(super) fn is_host(&self, word: &str) -> bool {
@@ -100,7 +104,7 @@ impl<'a> Fillers<'a> {
 
     /// Whether enough is known of the host to tell its plugins from other artifacts.
     pub(super) fn knows_markers(&self) -> bool {
-        !self.host.is_empty() && self.others.iter().any(|word| word.len() >= MARKER)
+        !self.host.is_empty() && self.others.iter().any(|word| word.len() >= MARKER_LENGTH)
     }
 
     /// The words of `text`, with fillers pulled off the end: `awsplugin` is `aws` and `plugin`.
@@ -108,7 +112,7 @@ impl<'a> Fillers<'a> {
         let mut words = Vec::new();
         for mut word in split(text).take(MOST) {
             let at = words.len();
-            while let Some(filler) = self.glued(&word) {
+            while let Some(filler) = self.filler_at_end(&word) {
                 shorten(&mut word, filler.len());
                 words.push(filler.into());
             }
@@ -119,13 +123,13 @@ impl<'a> Fillers<'a> {
         words
     }
 
-    fn glued(&self, word: &str) -> Option<&str> {
+    fn filler_at_end(&self, word: &str) -> Option<&str> {
         let mut fillers = self.long.iter().map(AsRef::<str>::as_ref);
         fillers.find(|filler| word.len() >= filler.len() + 3 && word.ends_with(filler))
     }
 
     /// Those of `words` that are not fillers.
-    pub(super) fn telling<'t>(&self, mut words: Vec<Word<'t>>) -> Vec<Word<'t>> {
+    pub(super) fn significant<'t>(&self, mut words: Vec<Word<'t>>) -> Vec<Word<'t>> {
         words.retain(|word| !self.contains(word));
         words
     }

@@ -14,33 +14,33 @@ pub(super) struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub(super) fn new(name: &'a str, command: Option<&'a str>, fillers: &Fillers<'_>) -> Self {
-        let telling = |text| fillers.telling(fillers.words(text));
+        let significant = |text| fillers.significant(fillers.words(text));
         let (labels, word) = domain_and_word(name);
-        let owner = labels.rsplit('.').map(telling).find(|words| !words.is_empty());
+        let owner = labels.rsplit('.').map(significant).find(|words| !words.is_empty());
         let domain = fillers.words(labels);
         let file = fillers.words(command.map(file_stem).unwrap_or_default());
         let lists = Lists::new([
-            &telling(word),
-            &fillers.telling(domain.clone()),
+            &significant(word),
+            &fillers.significant(domain.clone()),
             &owner.unwrap_or_default(),
             &domain,
             &file,
-            &fillers.telling(file.clone()),
+            &fillers.significant(file.clone()),
         ]);
         Self { name, command, lists }
     }
 
-    /// The telling words after the `/`.
+    /// The significant words after the `/`.
     pub(super) fn words(&self) -> Words<'_> {
         self.lists.list(0)
     }
 
-    /// The telling words of the domain.
+    /// The significant words of the domain.
     pub(super) fn domain(&self) -> Words<'_> {
         self.lists.list(1)
     }
 
-    /// The telling words of the label that names the domain's owner.
+    /// The significant words of the label that names the domain's owner.
     pub(super) fn owner(&self) -> Words<'_> {
         self.lists.list(2)
     }
@@ -55,7 +55,7 @@ impl<'a> Subject<'a> {
         self.lists.list(4)
     }
 
-    /// The telling words of the command's file.
+    /// The significant words of the command's file.
     pub(super) fn file_words(&self) -> Words<'_> {
         self.lists.list(5)
     }
@@ -70,8 +70,8 @@ impl<'a> Subject<'a> {
 pub(super) struct Profile {
     lists: Lists<4>,
     /// The words that are not fillers.
-    pub(super) telling: Mask,
-    /// The words that say what it is: its own telling ones, or else its namespace's.
+    pub(super) significant: Mask,
+    /// The words that say what it is: its own significant ones, or else its namespace's.
     pub(super) identity: Mask,
     pub(super) has_marker: bool,
     pub(super) names_host: bool,
@@ -93,12 +93,16 @@ impl Profile {
         let lists = Lists::new([&image, &name, &namespace, &full_name]);
 
         let (words, own) = (lists.joined(0..3), lists.joined(0..2));
-        let telling = words.mask(|word| !fillers.contains(word));
+        let significant = words.mask(|word| !fillers.contains(word));
         Self {
             has_marker: words.mask(|word| fillers.is_marker(word)) != 0,
             names_host: own.mask(|word| fillers.is_host(word)) != 0,
-            identity: if telling & own.all() == 0 { telling } else { telling & own.all() },
-            telling,
+            identity: if significant & own.all() == 0 {
+                significant
+            } else {
+                significant & own.all()
+            },
+            significant,
             lists,
         }
     }
@@ -126,14 +130,14 @@ impl Profile {
         !self.lists.joined(0..2).all()
     }
 
-    /// Whether it has a telling word outside its namespace.
+    /// Whether it has a significant word outside its namespace.
     pub(super) fn has_own_name(&self) -> bool {
         self.identity & !self.namespace_mask() != 0
     }
 }
 
 /// Kubernetes allows a container 63 bytes of name, so one about this long may have been cut.
-const CUT: usize = 57;
+const TRUNCATED_LENGTH: usize = 57;
 
 /// The words of a name that were not copied from its image.
 ///
@@ -149,7 +153,8 @@ fn own_name<'a>(
     let is_copy = |rest: &[Word<'a>], of: &[Word<'a>]| {
         let whole = rest.split_last().map_or(rest, |(_, whole)| whole);
         !of.is_empty()
-            && (rest.starts_with(of) || length >= CUT && !whole.is_empty() && of.starts_with(whole))
+            && (rest.starts_with(of)
+                || length >= TRUNCATED_LENGTH && !whole.is_empty() && of.starts_with(whole))
     };
     if let Some(at) = (0..name.len()).rfind(|&at| at != 1 && is_copy(&name[at..], &repository)) {
         return name.get(at + repository.len()..).unwrap_or_default().to_vec();

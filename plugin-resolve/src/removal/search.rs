@@ -13,14 +13,15 @@ use crate::{Artifact, Rule};
 
 /// With more candidates than this the answer is "ambiguous" anyway, so no rivals are looked for. That
 /// keeps a search linear.
-const MOST_WEIGHED: usize = 32;
+const MOST_CANDIDATES: usize = 32;
 
-/// Checking a companion is a search of its own, so a huge list gets a partial answer: the likeliest.
+/// A companion is another plugin in the same artifact. Checking one is a search of its own, so in a huge list
+/// only the likeliest are checked.
 const MOST_COMPANIONS: usize = 256;
 
 /// How many artifacts are looked at, in all, for companions whose claim is in doubt. Without commands,
 /// that is every plugin of the same domain.
-const DOUBTFUL_WORK: usize = 1 << 16;
+const MOST_DOUBTFUL_CHECKS: usize = 1 << 16;
 
 /// The artifacts that one rule found, by position.
 pub(super) struct Finding {
@@ -94,8 +95,8 @@ impl<'a, P: Metadata> Search<'a, P> {
         let mut pick = |grade: Grade, keep: fn(Option<Doubt<'_>>) -> bool| {
             let mut graded: Vec<_> =
                 claims.iter_mut().filter(|(_, claim)| claim.grade == grade).collect();
-            if graded.len() <= MOST_WEIGHED {
-                graded.iter_mut().for_each(|(at, claim)| self.weigh(subject, *at, claim));
+            if graded.len() <= MOST_CANDIDATES {
+                graded.iter_mut().for_each(|(at, claim)| self.check_rivals(subject, *at, claim));
             }
             let kept: Vec<_> =
                 graded.into_iter().filter(|(_, claim)| keep(claim.doubt)).map(|c| *c).collect();
@@ -127,25 +128,24 @@ impl<'a, P: Metadata> Search<'a, P> {
             .then(|| contents::find(self.artifacts, subject.name, subject.command))?
     }
 
-    /// Of claims that are all in doubt, those most worth asking about.
+    /// The likeliest of claims that are all in doubt.
     fn best_guess(
         &self,
         subject: &Subject<'a>,
         mut claims: Vec<(usize, Claim<'a>)>,
     ) -> Vec<(usize, Claim<'a>)> {
-        if claims.len() <= MOST_WEIGHED {
+        if claims.len() <= MOST_CANDIDATES {
             let weak = claims.iter_mut().filter(|(_, claim)| claim.grade < Grade::Whole);
-            weak.for_each(|(at, claim)| self.weigh(subject, *at, claim));
+            weak.for_each(|(at, claim)| self.check_rivals(subject, *at, claim));
         }
-        let worth =
-            |claim: &Claim<'_>| (!matches!(claim.doubt, Some(Doubt::Rival(_))), claim.score);
-        let most = claims.iter().map(|(_, claim)| worth(claim)).max();
-        claims.retain(|(_, claim)| Some(worth(claim)) == most);
+        let rank = |claim: &Claim<'_>| (!matches!(claim.doubt, Some(Doubt::Rival(_))), claim.score);
+        let most = claims.iter().map(|(_, claim)| rank(claim)).max();
+        claims.retain(|(_, claim)| Some(rank(claim)) == most);
         claims
     }
 
-    /// Doubts a claim if another plugin has as good a one.
-    fn weigh(&self, subject: &Subject<'a>, at: usize, claim: &mut Claim<'a>) {
+    /// Puts a claim in doubt if another plugin has an equally good claim on the same artifact.
+    fn check_rivals(&self, subject: &Subject<'a>, at: usize, claim: &mut Claim<'a>) {
         let mut others = self.subjects().iter().filter(|other| other.name != subject.name);
         let rival = others.find(|other| {
             self.claim(other, at).is_some_and(|theirs| claim.yields_to(subject, &theirs, other))
@@ -155,14 +155,14 @@ impl<'a, P: Metadata> Search<'a, P> {
         }
     }
 
-    /// The artifact of the plugins that share a domain with one whose own words lead nowhere.
+    /// For a plugin whose own words match nothing, the artifact of another plugin of the same domain.
     pub(super) fn by_siblings(&self, subject: &Subject<'a>) -> Option<Finding> {
         let is_sibling = |other: &&Subject<'_>| {
             !other.owner().is_empty() && other.full_domain() == subject.full_domain()
         };
         let shares_file = |other: &&Subject<'_>| other.command == subject.command;
         let mut siblings =
-            self.subjects().iter().filter(is_sibling).filter(shares_file).take(MOST_WEIGHED);
+            self.subjects().iter().filter(is_sibling).filter(shares_file).take(MOST_CANDIDATES);
         siblings.find_map(|sibling| {
             let finding = self.find(sibling).filter(|finding| finding.found.len() == 1)?;
             let explanation =
@@ -173,14 +173,14 @@ impl<'a, P: Metadata> Search<'a, P> {
 
     /// The positions of the artifacts that no listed plugin leads to.
     pub(super) fn unclaimed(&self) -> Vec<usize> {
-        if self.artifacts.len() > MOST_WEIGHED {
+        if self.artifacts.len() > MOST_CANDIDATES {
             return Vec::new();
         }
         let mut free: Vec<_> = (0..self.artifacts.len())
             .filter(|&at| self.artifacts[at].commands().is_none())
             .collect();
         for subject in self.subjects() {
-            // A search weighs every other plugin, so in a long list a shared word has to do.
+            // A full search compares with every other plugin. In a long list, any shared word counts instead.
             if self.subjects().len() > MOST_COMPANIONS {
                 free.retain(|&at| self.claim(subject, at).is_none());
             } else if let Some(finding) = self.find(subject) {
@@ -197,11 +197,11 @@ impl<'a, P: Metadata> Search<'a, P> {
         Some(Finding { rule: Rule::Elimination, found, certain: false, explanation })
     }
 
-    /// The last rule: the query, or the telling end of it, anywhere in a name or an image.
+    /// The last rule: the query, or the significant end of it, anywhere in a name or an image.
     pub(super) fn substring(&self, query: &str) -> Option<Finding> {
         let whole = query.to_lowercase();
         let end = whole.split_once('/').map(|(_, word)| word);
-        let end = end.filter(|word| !self.fillers.telling(self.fillers.words(word)).is_empty());
+        let end = end.filter(|word| !self.fillers.significant(self.fillers.words(word)).is_empty());
         let owner =
             Subject::new(query, None, &self.fillers).owner().iter().collect::<Vec<_>>().join("-");
         let owner = Some(&*owner).filter(|owner| owner.len() > 3);
@@ -244,7 +244,7 @@ impl<'a, P: Metadata> Search<'a, P> {
                 .collect();
             claims.sort_by_key(|(_, claim)| (claim.doubt.is_some(), Reverse(claim.score)));
             let sure = claims.partition_point(|(_, claim)| claim.doubt.is_none());
-            let most = (sure + DOUBTFUL_WORK / self.artifacts.len()).min(MOST_COMPANIONS);
+            let most = (sure + MOST_DOUBTFUL_CHECKS / self.artifacts.len()).min(MOST_COMPANIONS);
             for (subject, _) in claims.into_iter().take(most) {
                 let finding = self.find(subject).filter(|finding| finding.found == [at]);
                 if finding.is_some_and(|finding| finding.certain || subject.command.is_none()) {

@@ -21,7 +21,9 @@ use crate::gate::Gate;
 pub(super) struct Candidate {
     api: Api<Lease>,
     name: String,
-    identity: String,
+    replica: String,
+    /// Counts the terms that this replica has led.
+    term: u64,
     duration: Duration,
     other_holder: Expiry,
 }
@@ -51,10 +53,19 @@ pub(super) fn holder(lease: &Lease) -> Option<&str> {
 }
 
 impl Candidate {
-    pub(super) fn new(client: kube::Client, settings: &Settings, identity: String) -> Self {
+    pub(super) fn new(client: kube::Client, settings: &Settings, replica: String) -> Self {
         let api = Api::namespaced(client.clone(), settings.namespace(&client));
         let (name, duration) = (settings.lease_name(), settings.lease_duration);
-        Self { api, name, identity, duration, other_holder: Expiry::default() }
+        Self { api, name, replica, term: 0, duration, other_holder: Expiry::default() }
+    }
+
+    /// Its name in the Lease. Each term has another, so that other shards see that the last term's claims are void.
+    pub(super) fn identity(&self) -> String {
+        format!("{}_{}", self.replica, self.term)
+    }
+
+    pub(super) fn end_term(&mut self) {
+        self.term += 1;
     }
 
     /// Renews the lease until it is lost, and then closes the gate.
@@ -83,7 +94,7 @@ impl Candidate {
         let resign = async {
             let mut lease = self.api.get(&self.name).await?;
             let spec = lease.spec.get_or_insert_default();
-            if spec.holder_identity.take().as_ref() == Some(&self.identity) {
+            if spec.holder_identity.take() == Some(self.identity()) {
                 self.api.replace(&self.name, &PostParams::default(), &lease).await?;
             }
             kube::Result::<()>::Ok(())
@@ -132,7 +143,7 @@ impl Candidate {
 
     fn is_held_by_another(&mut self, lease: Option<&Lease>) -> bool {
         let is_taken = match lease {
-            Some(lease) => holder(lease).is_some_and(|holder| holder != self.identity),
+            Some(lease) => holder(lease).is_some_and(|holder| !holder.starts_with(&self.replica)),
             None => self.other_holder.seen.is_some(),
         };
         is_taken && !self.other_holder.has_passed(lease, self.duration)
@@ -140,8 +151,8 @@ impl Candidate {
 
     fn fill_in(&self, spec: &mut LeaseSpec) {
         let now = Some(MicroTime(Timestamp::now()));
-        if spec.holder_identity.as_ref() != Some(&self.identity) {
-            spec.holder_identity = Some(self.identity.clone());
+        if spec.holder_identity != Some(self.identity()) {
+            spec.holder_identity = Some(self.identity());
             spec.acquire_time.clone_from(&now);
             spec.lease_transitions =
                 Some(spec.lease_transitions.map_or(0, |n| n.saturating_add(1)));

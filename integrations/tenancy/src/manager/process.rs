@@ -83,7 +83,7 @@ impl Process {
     pub(super) async fn run(self: Arc<Self>, stop: impl Future<Output = ()>) -> Result<()> {
         let stop = stop.map(|()| tracing::info!("stopping")).shared();
         if !self.settings.is_elected {
-            return self.lead(&Arc::default(), stop).await;
+            return self.lead(&Arc::default(), None, stop).await;
         }
         let mut candidate =
             Candidate::new(self.client.clone(), &self.settings, self.identity.clone());
@@ -98,14 +98,18 @@ impl Process {
             self.metrics.set_ready(false);
             let gate = Arc::new(Gate::default());
             gate.keep_open_until(deadline);
+            let holder = self.settings.shard.as_ref().map(|_| candidate.identity());
             // The lease is renewed while the controllers stop, since they may write until then.
-            let (led, ()) =
-                tokio::join!(self.lead(&gate, stop.clone()), candidate.hold(&gate, deadline));
+            let (led, ()) = tokio::join!(
+                self.lead(&gate, holder, stop.clone()),
+                candidate.hold(&gate, deadline)
+            );
             led?;
             if stop.peek().is_some() {
                 candidate.resign().await;
                 return Ok(());
             }
+            candidate.end_term();
         }
     }
 
@@ -147,6 +151,7 @@ impl Process {
     async fn lead(
         self: &Arc<Self>,
         gate: &Arc<Gate>,
+        holder: Option<String>,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let end = async {
@@ -158,7 +163,7 @@ impl Process {
                 }
             }
         };
-        let stuck = Term::new(self, gate).serve(end).await;
+        let stuck = Term::new(self, gate, holder).serve(end).await;
         gate.close();
         match &stuck[..] {
             [] => Ok(()),

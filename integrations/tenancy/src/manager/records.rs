@@ -46,22 +46,32 @@ pub(super) struct Records {
     process: Arc<Process>,
     connection: Connection,
     lease: String,
+    /// Nothing for a manager without shards.
+    holder: Option<String>,
     /// The records that needed no write when this term began, each with its [`REVISION`]. They save a
     /// manager without shards one request for each tenant.
     current: OnceCell<Mutex<HashMap<String, String>>>,
     other_leases: Mutex<HashMap<String, Expiry>>,
+    /// Whether this term has seen or written any record.
+    is_in_use: AtomicBool,
     is_off: AtomicBool,
 }
 
 impl Records {
-    pub(super) fn new(process: Arc<Process>, connection: Connection) -> Self {
-        let (current, other_leases, is_off) = Default::default();
+    pub(super) fn new(
+        process: Arc<Process>,
+        connection: Connection,
+        holder: Option<String>,
+    ) -> Self {
+        let (current, other_leases, is_in_use, is_off) = Default::default();
         Self {
             lease: process.settings.lease_name(),
             process,
             connection,
             current,
             other_leases,
+            holder,
+            is_in_use,
             is_off,
         }
     }
@@ -99,7 +109,9 @@ impl Records {
         }
         let mut record = self.new_record(tenant);
         record.metadata.resource_version = found.and_then(|found| found.resource_version());
-        self.put(&record).await.map(|()| Claimed::Granted)
+        self.put(&record).await?;
+        self.is_in_use.store(true, Ordering::Relaxed);
+        Ok(Claimed::Granted)
     }
 
     pub(super) async fn release(&self, name: &str, why: Release) -> Result<()> {
@@ -150,7 +162,7 @@ impl Records {
     }
 
     async fn is_current(&self, tenant: &Snapshot<RawJson>) -> Result<bool> {
-        if self.holder().is_some() {
+        if self.holder.is_some() {
             return Ok(false);
         }
         let list = || async {
@@ -185,13 +197,9 @@ impl Records {
         Ok((!has_lost).then(|| name.into()))
     }
 
-    fn holder(&self) -> Option<&str> {
-        self.process.settings.shard.as_ref().map(|_| &*self.process.identity)
-    }
-
     fn is_ours(&self, record: &ObjectMeta) -> bool {
         annotation(record, LEASE) == Some(&self.lease)
-            && annotation(record, HOLDER) == self.holder()
+            && annotation(record, HOLDER) == self.holder.as_deref()
     }
 
     fn new_record(&self, tenant: &Snapshot<RawJson>) -> ConfigMap {
@@ -210,7 +218,7 @@ impl Records {
             annotations: map(&[
                 (REVISION, Some(&revision)),
                 (LEASE, Some(&self.lease)),
-                (HOLDER, self.holder()),
+                (HOLDER, self.holder.as_deref()),
                 (NONCE, Some(&nonce)),
             ]),
             ..ObjectMeta::default()
@@ -246,9 +254,11 @@ impl Records {
     }
 
     /// RBAC that was written for release 0.1 allows no ConfigMaps, and must keep working. Shards are
-    /// not safe without records, so for them this stays an error.
+    /// not safe without records, so for them this stays an error. So it does once there are records, since
+    /// one that is left behind would have a later tenant of its name cleaned up.
     fn turns_off(&self, error: &Error) -> bool {
-        let is_final = self.holder().is_none()
+        let is_final = self.holder.is_none()
+            && !self.is_in_use.load(Ordering::Relaxed)
             && matches!(error.code(), Some(code::FORBIDDEN | code::NOT_FOUND));
         if is_final && !self.is_off.swap(true, Ordering::Relaxed) {
             tracing::warn!(
@@ -294,6 +304,7 @@ impl Records {
             let list: ObjectList<PartialObjectMeta> =
                 self.send(self.kind::<ConfigMap>().list_metadata(&page)).await?;
             for record in list.items {
+                self.is_in_use.store(true, Ordering::Relaxed);
                 if let Some(name) = record.labels().get(TENANT).cloned() {
                     each(name, record.metadata);
                 }

@@ -45,7 +45,12 @@ pub(crate) struct Term {
 }
 
 impl Term {
-    pub(crate) fn new(process: &Arc<Process>, gate: &Arc<Gate>) -> Arc<Self> {
+    /// `holder` is a shard's name in its Lease during this term.
+    pub(crate) fn new(
+        process: &Arc<Process>,
+        gate: &Arc<Gate>,
+        holder: Option<String>,
+    ) -> Arc<Self> {
         let Process { client, settings, metrics, .. } = &**process;
         let connect = |slots, by| {
             Connection::new(client.clone(), Arc::clone(gate), slots, Arc::clone(metrics), by)
@@ -55,7 +60,7 @@ impl Term {
             settings: Arc::clone(settings),
             caches: Caches::new(client.clone(), Arc::clone(settings), Arc::clone(metrics)),
             for_controllers: connect(settings.concurrency, "controllers"),
-            records: Records::new(Arc::clone(process), for_manager.clone()),
+            records: Records::new(Arc::clone(process), for_manager.clone(), holder),
             for_manager,
             slots: Mutex::default(),
             process: Arc::clone(process),

@@ -234,6 +234,62 @@ async fn a_tenant_moves_once_the_old_shard_has_stopped_it_or_lost_its_lease() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_shard_that_takes_its_lease_back_does_not_keep_a_tenant_that_has_left() {
+    let world = World::default();
+    let _a = world.shard("a");
+    world.add(1, "a");
+    world.after(1).await;
+    (0..6).for_each(|_| {
+        world.cluster.fail_next::<k8s_openapi::api::coordination::v1::Lease>("get", 500)
+    });
+    world.after(10).await;
+    world.move_to("b");
+    assert_eq!(world.after(20).await, "a LostLease t1");
+    let _b = world.shard("b");
+    assert_eq!(world.after(1).await, "b runs t1");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_record_that_cannot_be_deleted_holds_up_the_deletion() {
+    let world = World::default();
+    let _manager = world.plain();
+    world.add(1, "");
+    world.after(1).await;
+    (0..3).for_each(|_| world.cluster.fail_next::<ConfigMap>("delete", 403));
+    world.cluster.delete::<ProviderConfig>("t");
+    world.after(5).await;
+    assert!(world.condition().starts_with("RecordFailed"));
+    world.after(10).await;
+    assert!(world.records() == 0 && world.cluster.list::<ProviderConfig>().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_missing_kind_and_the_clients_own_refusals_are_failures() {
+    for (is_refused, words) in [(false, "can't list nodes"), (true, "can't be held to one tenant")]
+    {
+        let work = move |tenant: Tenant| async move {
+            let (nodes, all) = (tenant.api::<Node>(), Default::default());
+            while !tenant.is_cancelled() {
+                match is_refused {
+                    true => drop(nodes.delete_collection(&Default::default(), &all).await),
+                    false => drop(nodes.list(&all).await),
+                }
+                sleep(Duration::from_secs(3)).await;
+            }
+            Ok(())
+        };
+        let world = World::default();
+        world.add(1, "");
+        (0..6).for_each(|_| world.cluster.fail_next::<Node>("list", 404));
+        let _manager = Replica::start(&world.cluster, Manager::new("op").function("f", work));
+        world.after(13).await;
+        assert!(
+            world.condition().starts_with("RequestsFailed") && world.condition().contains(words)
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_shard_waits_for_a_manager_without_shards_and_for_a_predecessor_elsewhere() {
     let world = World::default();
     world.add(1, "a");

@@ -50,7 +50,7 @@ pub(super) enum Change {
 }
 
 /// The subresources that take the whole object, and so its `resourceVersion`.
-const OF_THE_OBJECT: [&str; 5] =
+pub(super) const OF_THE_OBJECT: [&str; 5] =
     ["status", "approval", "ephemeralcontainers", "finalize", "resize"];
 
 impl Change {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{AsyncBufRead, AsyncBufReadExt, StreamExt, TryStreamExt};
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE};
 use http::{HeaderValue, Method, Request, Response};
 use http_body_util::StreamBody;
 use hyper::body::Frame;
@@ -16,10 +16,11 @@ use kube::core::{PartialObjectMeta, Status};
 use plugin_core::Error;
 use serde_json::Value;
 
-use self::body::{Change, Owner};
+use self::body::{Change, OF_THE_OBJECT, Owner};
 use crate::code;
-use crate::object::Ownership;
-use crate::path::{Query, Target, is_discovery};
+use crate::lifecycle::Reason;
+use crate::object::{Ownership, is_binding};
+use crate::path::{Query, Target, describe, is_discovery};
 use crate::run::Run;
 
 /// How often a write is sent while its object keeps changing between the check and the write.
@@ -91,7 +92,7 @@ async fn answer(run: Arc<Run>, request: Request<Body>) -> kube::Result<Chunks> {
                 request.send(Vec::new()).await.map(whole)
             }
         }
-        ("get", None | Some("status")) => {
+        ("get", part) if part.is_none_or(|part| OF_THE_OBJECT.contains(&part)) => {
             let text = request.send(Vec::new()).await?;
             scope
                 .has(&parse(text.as_bytes())?)
@@ -102,7 +103,10 @@ async fn answer(run: Arc<Run>, request: Request<Body>) -> kube::Result<Chunks> {
             request.open().await
         }
         ("get", Some("scale" | "log")) => Err(scope.not_found()),
-        ("create", None) if scope.target.name.is_none() => {
+        ("create", None)
+            if scope.target.name.is_none()
+                && !is_binding(&scope.target.group, &scope.target.plural) =>
+        {
             let mut object: Value = parse(&body.collect_bytes().await?)?;
             scope.owner().label(&mut object).map_err(|why| request.refuse(why))?;
             request.send(object.to_string().into()).await.map(whole)
@@ -230,6 +234,10 @@ impl Outgoing {
     fn build(&self, body: Vec<u8>) -> kube::Result<Request<Vec<u8>>> {
         let uri = format!("{}?{}", self.path, self.query.encode());
         let mut request = Request::builder().method(&self.method).uri(uri);
+        // kube asks for this too, since it can't decode a watch whose events are compressed one by one.
+        if self.query.is_watch() {
+            request = request.header(ACCEPT_ENCODING, "identity");
+        }
         for (name, value) in [(ACCEPT, &self.accept), (CONTENT_TYPE, &self.content_type)] {
             if let Some(value) = value {
                 request = request.header(name, value);
@@ -240,6 +248,12 @@ impl Outgoing {
 
     fn refuse(&self, why: String) -> kube::Error {
         let why = format!("the client of the tenant `{}` refuses this: {why}", self.run.name());
+        let what = describe(&self.method, &self.path, &self.query);
+        self.run.reporter.failed(
+            what.clone(),
+            Reason::RequestsFailed,
+            &format!("can't {what}: {why}"),
+        );
         own_error(self.run.term.for_controllers.refuse(code::FOREIGN, why))
     }
 

@@ -54,13 +54,14 @@ mod server;
 mod store;
 mod tenant;
 
+use std::any::TypeId;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use kube::Resource;
 use kube::api::ApiResource;
-use kube::core::ClusterResourceScope;
+use kube::core::{ClusterResourceScope, NamespaceResourceScope};
 use serde_json::{Value, json};
 
 use self::server::{Fault, Server};
@@ -86,6 +87,8 @@ pub fn object<K: Object + Default>(address: &str) -> K {
 pub struct Cluster {
     server: Arc<Mutex<Server>>,
     label: Option<Arc<str>>,
+    /// What controllers have failed with, to explain a condition that never holds.
+    errors: Arc<Mutex<Vec<String>>>,
 }
 
 impl fmt::Debug for Cluster {
@@ -187,7 +190,8 @@ impl Cluster {
             let waited = started.elapsed();
             assert!(
                 waited.as_secs() < 60,
-                "it did not happen in a minute; the writes were {:?}",
+                "it did not happen in a minute; the controllers failed with {:?}, and the writes were {:?}",
+                self.errors.lock().unwrap(),
                 self.writes()
             );
             tokio::time::sleep((waited / 8).max(Duration::from_millis(1))).await;
@@ -205,6 +209,13 @@ impl Cluster {
             panic!("the {} has no name", K::kind(&()))
         };
         let key = Key { namespace: object.meta().namespace.clone(), ..Key::at::<K>(&name) };
+        let is_namespaced = TypeId::of::<K::Scope>() == TypeId::of::<NamespaceResourceScope>();
+        let needs = if is_namespaced { "needs a" } else { "can't have a" };
+        assert!(
+            is_namespaced == key.namespace.is_some(),
+            "the {} `{name}` {needs} namespace",
+            K::kind(&())
+        );
         self.server().store.put(&key, json!(object))
     }
 

@@ -61,7 +61,9 @@ impl TestTenant {
     {
         let (tenant, cancel, gate) = self.prepare(Operation::Run);
         let work = run(tenant.clone());
-        let task = tokio::spawn(complete(tenant, work));
+        let errors = Arc::clone(&self.cluster.errors);
+        let note = move |error: &_| errors.lock().unwrap().push(format!("{error:#}"));
+        let task = tokio::spawn(async { complete(tenant, work).await.inspect_err(note) });
         Running { task: AbortOnDropHandle::new(task), cancel, gate }
     }
 
@@ -84,7 +86,7 @@ impl TestTenant {
             (Cancel::default(), Arc::default(), Arc::clone(&self.resource));
         let failures = Arc::new(Failures::new(self.process.settings.timing));
         let call = Call { operation, controller: 0, tenant, cancel: cancel.clone(), failures };
-        let run = Run::new(Term::new(&self.process, &gate), "test", call)
+        let run = Run::new(Term::new(&self.process, &gate, None), "test", call)
             .expect("it impersonates nobody");
         (Tenant(run), cancel, gate)
     }

@@ -40,6 +40,9 @@ pub(crate) fn edit(
     operation: &Operation,
     newline: &str,
 ) -> Result<String> {
+    if text.split("\r\n").any(|line| line.contains('\r')) {
+        return Err(by_hand("a line of it ends in a carriage return alone"));
+    }
     Editor { text, newline, indent: 0 }.run(path, operation)
 }
 

@@ -137,6 +137,17 @@ fn version_2_of_each_file_opens_and_goes_back_to_1() {
 }
 
 #[test]
+fn version_2_keeps_its_signers_registries_and_index_keys() {
+    let (sandbox, key) =
+        (Sandbox::new(), "RWR2mjePskAKgK5b2r7WEPoRWyFGg1I6giKdUeRTQdctLBQ+dFcLcZ4L");
+    sandbox.sh(&format!("cp -R '{}/tests/fixtures/formats/2/keys/.' .", e2e::root().display()));
+    sandbox.myapp("plugin index list").ok().prints(key);
+    let lock = sandbox.read("plugins.lock");
+    sandbox.myapp("plugin remove --project probe").ok();
+    assert_eq!(sandbox.read("plugins.lock"), lock[..lock.rfind("\n[[plugin]]").unwrap()]);
+}
+
+#[test]
 fn a_host_that_can_not_be_a_folder_is_blamed_on_the_file_that_names_it() {
     let sandbox = Sandbox::new();
     sandbox.write("plugins.toml", "host = '../up'");

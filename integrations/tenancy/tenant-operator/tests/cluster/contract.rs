@@ -8,7 +8,7 @@ use e2e::tenancy::{Cluster, LABEL};
 use e2e::{Run, eventually, root};
 use futures_util::{StreamExt, TryStreamExt};
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod, Secret};
+use k8s_openapi::api::core::v1::{Binding, ConfigMap, Node, Pod, Secret};
 use kube::api::{
     ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams,
     Preconditions, WatchEvent, WatchParams,
@@ -194,6 +194,10 @@ impl Suite {
             status(api.delete_collection(&DeleteParams::default(), &ListParams::default()).await),
             403
         );
+        let binding = object::<Binding>("default/p");
+        let bindings = Api::<Binding>::namespaced(self.a.kube_client(), "default");
+        assert_eq!(status(bindings.create(&PostParams::default(), &binding).await), 403);
+        assert_eq!(self.a.client().create(&binding).await.unwrap_err().code(), Some(code::FOREIGN));
         for (part, method) in
             [("exec", "GET"), ("proxy", "GET"), ("binding", "POST"), ("x/y", "GET")]
         {
@@ -439,6 +443,7 @@ impl Suite {
         assert_eq!(status(theirs.logs("p", &Default::default()).await), 404);
         assert_eq!(ours.logs("p", &Default::default()).await.unwrap(), "");
         assert_eq!(status(theirs.evict("p", &Default::default()).await), 403);
+        ours.get_ephemeral_containers("p").await.unwrap();
         ours.evict("p", &Default::default()).await.unwrap();
         assert_eq!(status(ours.get("p").await), 404);
 
