@@ -110,11 +110,13 @@ impl Installer {
             } else {
                 ("", "; to go on with no signature, `remove` it first")
             };
-            let command = match (&new.origin, current) {
-                (Origin::Index(_), Some(_)) if !expected.is_locked => {
+            let is_upgrade =
+                !expected.is_locked && (current.is_some() || expected.signer.is_some());
+            let command = match &new.origin {
+                Origin::Index(_) if is_upgrade => {
                     format!("upgrade{flag} {name}")
                 }
-                (Origin::Index(_), _) if expected.in_project => format!("add --project {name}"),
+                Origin::Index(_) if expected.in_project => format!("add --project {name}"),
                 _ => "add SOURCE".into(),
             };
             let remedy = format!(

@@ -154,12 +154,8 @@ fn a_lock_gets_a_signer_only_once_a_key_is_named() {
     in_project(&sandbox, "plugin upgrade --project --yes")
         .exits(1)
         .says("but the project's lock requires")
-        .says("`add --project hello --key KEY`");
+        .says("`upgrade --project hello --key KEY`");
     assert_eq!(lock(), before);
-    in_project(&sandbox, "plugin add --project hello --key ../b.pub").ok();
-    assert!(lock().contains(&key(&sandbox, "b")));
-    sandbox.write("project/plugins.lock", &before);
-    in_project(&sandbox, "plugin sync --locked").ok();
     in_project(&sandbox, "plugin upgrade --project hello --key ../b.pub").ok();
     assert!(lock().contains(&key(&sandbox, "b")));
     sandbox.write("project/plugins.lock", before);

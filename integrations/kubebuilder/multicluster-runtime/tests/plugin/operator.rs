@@ -160,9 +160,11 @@ fn each_provider_gives_an_operator_that_builds_and_reconciles_each_member() {
 
         Command::new("kill").arg(operator.0.id().to_string()).run().ok();
         assert!(operator.0.wait().unwrap().success(), "{}", workshop.0.read("log"));
-        let has_eight =
-            |line: &str| line.contains("frigate") && line.contains("\"worker count\": 8");
-        assert!(workshop.0.read("log").lines().any(has_eight), "{}", workshop.0.read("log"));
+        // A controller's own option beats the manager's.
+        let log = workshop.0.read("log");
+        for workers in [r#""Sloop", "worker count": 8"#, r#""Frigate", "worker count": 2"#] {
+            assert!(log.contains(workers), "{log}");
+        }
         assert!(!workshop.0.read("log").contains("forbidden"), "{}", workshop.0.read("log"));
     }
 }
