@@ -3,15 +3,24 @@
 #![allow(unsafe_code)]
 
 use std::cell::RefCell;
+use std::fs::File;
 use std::ptr::NonNull;
 
 use wasmtime::{AsContextMut, Caller, Engine, Module, StoreContextMut};
 
 use crate::state::State;
 
-/// `code` must be what `Module::serialize` wrote. Wasmtime checks only that it was made by the same engine.
+/// Maps a file that starts with what `Module::serialize` wrote. Wasmtime checks only that it was made by the same
+/// engine.
+pub(crate) fn map_trusted(engine: &Engine, file: File) -> wasmtime::Result<Module> {
+    // SAFETY: the one caller has checked the file's checksum, and that only this user can write it. The cache
+    // replaces an entry by renaming, so the file does not change while it is mapped.
+    unsafe { Module::deserialize_open_file(engine, file) }
+}
+
+/// As [`map_trusted`], for code that has been read from such a file.
 pub(crate) fn deserialize_trusted(engine: &Engine, code: &[u8]) -> wasmtime::Result<Module> {
-    // SAFETY: the one caller has read it from a file that only this user can write, and checked its checksum.
+    // SAFETY: the one caller has checked the file's checksum, and that only this user can write it.
     unsafe { Module::deserialize(engine, code) }
 }
 

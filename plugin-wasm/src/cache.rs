@@ -6,7 +6,7 @@
 
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -54,14 +54,30 @@ pub(crate) fn compile(module: &[u8], cache: Option<&Path>) -> Result<Module> {
 }
 
 fn read(engine: &Engine, path: &Path, name: &str) -> Option<Module> {
-    let (mut file, mut bytes) = (path.is_file().then(|| File::open(path))?.ok()?, Vec::new());
-    file.metadata().ok().filter(is_private)?;
-    file.read_to_end(&mut bytes).ok()?;
-    let (checked, checksum) = bytes.split_last_chunk()?;
-    let code = checked
-        .strip_suffix(name.as_bytes())
-        .filter(|_| crc32fast::hash(checked) == u32::from_le_bytes(*checksum))?;
-    abi::deserialize_trusted(engine, code).ok()
+    let mut file = path.is_file().then(|| File::open(path))?.ok()?;
+    let length = file.metadata().ok().filter(is_private)?.len();
+    check(&file, length, name)?;
+    // Mapping is several times quicker than reading, but a file system that is mounted `noexec` refuses it.
+    abi::map_trusted(engine, file.try_clone().ok()?).ok().or_else(|| {
+        let mut code = Vec::new();
+        file.rewind().and_then(|()| file.read_to_end(&mut code)).ok()?;
+        abi::deserialize_trusted(engine, &code).ok()
+    })
+}
+
+/// Whether an entry ends with `name`, and with the checksum of all that comes before that checksum.
+fn check(file: &File, length: u64, name: &str) -> Option<()> {
+    let code_length = length.checked_sub(name.len() as u64 + 4)?;
+    let (mut code, mut checksum) =
+        (BufReader::with_capacity(64 << 10, file.take(code_length)), crc32fast::Hasher::new());
+    while let piece @ [_, ..] = code.fill_buf().ok()? {
+        checksum.update(piece);
+        code.consume(code.buffer().len());
+    }
+    checksum.update(name.as_bytes());
+    let mut end = Vec::new();
+    code.into_inner().into_inner().read_to_end(&mut end).ok()?;
+    (end == [name.as_bytes(), &checksum.finalize().to_le_bytes()].concat()).then_some(())
 }
 
 #[cfg(unix)]
