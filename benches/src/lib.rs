@@ -20,6 +20,14 @@ impl Default for Record {
     }
 }
 
+/// An argument that needs no allocation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    x: i64,
+    y: i64,
+    visible: bool,
+}
+
 /// Gives back what it gets.
 #[plugin_core::interface(kind = "Echo", version = "1.0.0")]
 pub trait Echo {
@@ -27,6 +35,8 @@ pub trait Echo {
     fn next(&self, number: u64) -> Result<u64>;
     /// The record.
     fn record(&self, record: Record) -> Result<Record>;
+    /// The point.
+    fn point(&self, point: Point) -> Result<Point>;
     /// The bytes.
     fn bytes(&self, bytes: &[u8]) -> Result<Vec<u8>>;
 }
@@ -43,6 +53,10 @@ impl Echo for Mirror {
 
     fn record(&self, record: Record) -> Result<Record> {
         Ok(record)
+    }
+
+    fn point(&self, point: Point) -> Result<Point> {
+        Ok(point)
     }
 
     fn bytes(&self, bytes: &[u8]) -> Result<Vec<u8>> {

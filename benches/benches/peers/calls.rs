@@ -1,25 +1,39 @@
 //! One call in each delivery.
 
 use std::hint::black_box;
+use std::io::{Read, Write};
 use std::path::Path;
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use benches::{Echo, Mirror, Record};
+use benches::{Echo, Mirror, Point, Record};
 use criterion::Bencher;
 use plugin_registry::{Instance, Registry};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::report::Report;
-use crate::{abi, built, go, library};
+use crate::{abi, built, go, library, native};
 
 fn load(file: &Path) -> Instance<dyn Echo> {
     Registry::builder("bench").without_builtins().file(file).build().load("mirror-0000").unwrap()
 }
 
 /// Passes each answer to the next call, so that no clone is measured.
-pub fn relay(call: impl Fn(Record) -> Record) -> impl FnMut(&mut Bencher<'_>) {
-    assert_eq!(call(Record::default()), Record::default());
-    let mut record = Some(Record::default());
-    move |bencher| bencher.iter(|| record = record.take().map(&call))
+pub fn relay<T: Default + PartialEq>(mut call: impl FnMut(T) -> T) -> impl FnMut(&mut Bencher<'_>) {
+    assert!(call(T::default()) == T::default());
+    let mut value = Some(T::default());
+    move |bencher| bencher.iter(|| value = value.take().map(&mut call))
+}
+
+/// What a call asks of rmp-serde: to write and read a value twice, with field names.
+fn rmp_serde_alone<T: Serialize + DeserializeOwned>(value: T) -> T {
+    let pass = |value: T| {
+        let mut bytes = Vec::with_capacity(256);
+        rmp_serde::encode::write_named(&mut bytes, &value).unwrap();
+        rmp_serde::from_slice(black_box(&bytes)).unwrap()
+    };
+    pass(pass(value))
 }
 
 /// One loop for both sides. Two copies of these instructions differ by up to 30% with their addresses.
@@ -46,22 +60,65 @@ pub fn in_process(report: &mut Report) {
     );
 
     let (echo, by_hand) = (load(&library("echo_library")), abi::by_hand(&library("by_hand")));
-    let times = report
-        .race("library", [&mut relay(|record| echo.record(record).unwrap()), &mut relay(by_hand)]);
-    report.add("Call, library", "a C ABI by hand", times, Some(1.2));
+    let [ours, alone, by_hand, abi_stable, stabby] = report.race(
+        "record",
+        [
+            &mut relay(|record| echo.record(record).unwrap()),
+            &mut relay(rmp_serde_alone::<Record>),
+            &mut relay(by_hand),
+            &mut native::peer("abi_stable", "record"),
+            &mut native::peer("stabby", "record"),
+        ],
+    );
+    let work = "Three strings, library";
+    report.add(work, "rmp-serde alone", [ours, alone], Some(1.15));
+    report.add(work, "a C ABI by hand", [ours, by_hand], Some(1.2));
+    native::add(report, work, [ours, abi_stable, stabby], None);
+
+    let [ours, alone, abi_stable, stabby] = report.race(
+        "point",
+        [
+            &mut relay(|point| echo.point(point).unwrap()),
+            &mut relay(rmp_serde_alone::<Point>),
+            &mut native::peer("abi_stable", "point"),
+            &mut native::peer("stabby", "point"),
+        ],
+    );
+    let work = "A small struct, library";
+    report.add(work, "rmp-serde alone", [ours, alone], Some(1.15));
+    native::add(report, work, [ours, abi_stable, stabby], None);
 }
 
-pub fn with_large_bytes(report: &mut Report) {
-    let echo = load(&library("echo_library"));
-    let (bytes, mut copy) = (vec![7; 1 << 20], vec![0; 1 << 20]);
+pub fn large_bytes_to_a_library(report: &mut Report) {
+    let (echo, bytes) = (load(&library("echo_library")), vec![7; 1 << 20]);
     assert_eq!(echo.bytes(&bytes).unwrap(), bytes);
     let times = report.race(
         "mebibyte",
+        [
+            &mut |it| it.iter(|| echo.bytes(black_box(&bytes)).unwrap()),
+            &mut native::peer("abi_stable", "bytes"),
+            &mut native::peer("stabby", "bytes"),
+        ],
+    );
+    native::add(report, "Echo of 1 MiB, library", times, Some(4.0));
+}
+
+pub fn large_bytes_to_a_process(report: &mut Report) {
+    let (echo, bytes) = (load(&built("examples/echo_executable")), vec![7; 1 << 20]);
+    assert_eq!(echo.bytes(&bytes).unwrap(), bytes);
+    let mut bare = Command::new(built("examples/echo_pipes"));
+    let mut bare = bare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut output) = (bare.stdin.take().unwrap(), bare.stdout.take().unwrap());
+    let mut back = vec![0; bytes.len()];
+    let times = report.race(
+        "pipes",
         [&mut |it| it.iter(|| echo.bytes(black_box(&bytes)).unwrap()), &mut |it| {
-            it.iter(|| black_box(&mut copy).copy_from_slice(black_box(&bytes)))
+            it.iter(|| input.write_all(&bytes).and_then(|()| output.read_exact(&mut back)).unwrap())
         }],
     );
-    report.add("Echo of 1 MiB, library", "a memcpy", times, Some(4.0));
+    drop(input);
+    assert!(bare.wait().unwrap().success() && back == bytes);
+    report.add("Echo of 1 MiB, process", "bare pipes", times, Some(2.0));
 }
 
 pub fn across_processes(report: &mut Report) {

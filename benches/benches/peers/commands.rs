@@ -58,7 +58,7 @@ pub fn run(report: &mut Report) {
     let [ours, git, cargo, kubectl] =
         hyperfine(&sandbox, "--runs=10", hosts.map(|host| format!("'{host}' p500")));
     let work = "Running one of 1,000 commands";
-    report.add(work, "git", [ours, git], Some(1.0));
+    report.add(work, "git", [ours, git], Some(0.9));
     report.add(work, "cargo", [ours, cargo], None);
     report.add(work, "kubectl", [ours, kubectl], None);
 }
@@ -86,6 +86,6 @@ pub fn search(report: &mut Report) {
         "`search` over the krew index",
         "`krew search`",
         hyperfine(&sandbox, "--runs=3", lines),
-        Some(1.0 / 3.0),
+        Some(0.1),
     );
 }

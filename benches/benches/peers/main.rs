@@ -9,6 +9,7 @@ mod go;
 mod installing;
 mod listing;
 mod lookup;
+mod native;
 mod report;
 mod resolving;
 mod sandbox;
@@ -27,12 +28,13 @@ use crate::report::Report;
 
 type Section = fn(&mut Report);
 
-const SECTIONS: [(&str, Section); 16] = [
+const SECTIONS: [(&str, Section); 17] = [
     ("lookup", lookup::by_name),
     ("builtins", lookup::first_of_builtins),
     ("listing", listing::libraries),
     ("calls", calls::in_process),
-    ("bytes", calls::with_large_bytes),
+    ("bytes", calls::large_bytes_to_a_library),
+    ("pipes", calls::large_bytes_to_a_process),
     ("process", calls::across_processes),
     ("two-way", two_way::with_a_process),
     ("staying-up", staying_up::run),
