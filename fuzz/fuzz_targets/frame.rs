@@ -1,12 +1,13 @@
 //! Any lines, given to a host's `Peer` and to a plugin's while each has calls in flight and objects given out.
-//! All that a peer writes is JSON, one message to a line, and it holds no object once it is closed.
+//! All that a peer writes is JSON lines and the attachments that they announce, and it holds no object once it is closed.
 #![no_main]
 
+use std::io::BufRead;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use plugin_core_wire::message::{ErrorObject, Message, Writer};
-use plugin_core_wire::peer::{Call, Event, Peer, Ref, Side, Timeout};
+use plugin_core_wire::peer::{Call, Event, Output, Peer, Ref, Side, Timeout};
 use plugin_core_wire::setup::Features;
 use plugin_core_wire::{Failure, Limits, RefKind};
 use serde::de::IgnoredAny;
@@ -25,7 +26,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
 });
 
-fn feed(side: Side, bytes: &[u8]) {
+fn feed(side: Side, mut bytes: &[u8]) {
     let (object, mut peer, mut now) = (Rc::new(()), Peer::new(side), Instant::now());
     peer.agree(Features::ALL, Limits { calls: 8, handles: 6, streams: 4, ..Limits::DEFAULT });
     let mut waiting = 0;
@@ -35,15 +36,17 @@ fn feed(side: Side, bytes: &[u8]) {
         peer.call(Call { refs: &refs, timeout, ..Call::new(Some(1), "m", b"{}") }).unwrap();
         waiting += 1;
     }
-    for line in bytes.split(|&byte| byte == b'\n') {
+    while !bytes.is_empty() {
         let output = peer.take_output();
         peer.written(&output.timed, now);
-        for written in output.bytes.split_inclusive(|&byte| byte == b'\n') {
-            serde_json::from_slice::<IgnoredAny>(written).unwrap();
-        }
+        check(output);
         now += SECOND;
-        if peer.receive(line, now).and_then(|()| peer.tick(now)).is_err() {
+        if peer.receive(&take_line(&mut bytes), now).and_then(|()| peer.tick(now)).is_err() {
             break;
+        }
+        if let Some(length) = peer.expected_bytes() {
+            let Some(attached) = bytes.split_off(..length) else { break };
+            peer.receive_attachment(attached.to_vec().into()).unwrap();
         }
         waiting -= act(&mut peer);
     }
@@ -52,12 +55,38 @@ fn feed(side: Side, bytes: &[u8]) {
     assert!(peer.is_idle() && Rc::strong_count(&object) == 1);
 }
 
+fn take_line(bytes: &mut &[u8]) -> Vec<u8> {
+    let mut line = Vec::new();
+    bytes.read_until(b'\n', &mut line).unwrap();
+    line
+}
+
+fn check(mut output: Output) {
+    let mut all = Vec::new();
+    while !output.is_empty() {
+        all.extend_from_slice(output.piece());
+        output.advance(output.piece().len());
+    }
+    let mut rest = &all[..];
+    while !rest.is_empty() {
+        let line = take_line(&mut rest);
+        serde_json::from_slice::<IgnoredAny>(&line).unwrap();
+        let announcement = br#"{"jsonrpc":"2.0","method":"$attachment","params":{"length":"#;
+        if let Some(digits) = line.strip_prefix(announcement) {
+            rest = &rest[serde_json::from_slice(&digits[..digits.len() - 3]).unwrap()..];
+        }
+    }
+}
+
 /// Answers each request with its own arguments, and returns how many replies came.
 fn act(peer: &mut Peer<Rc<()>>) -> usize {
     let mut replies = 0;
     while let Some(event) = peer.next_event() {
         match event {
-            Event::Request(it) => peer.answer(it.ticket, Ok((&it.args, &it.refs))),
+            Event::Request(mut it) => {
+                it.refs.retain(|one| it.takes_attachments || !matches!(one, Ref::Attached(_)));
+                peer.answer(it.ticket, Ok((&it.args, &it.refs)));
+            }
             Event::Release(ticket, _) => peer.answer(ticket, Ok((b"null", &[]))),
             Event::Reply(..) => replies += 1,
             _ => {}

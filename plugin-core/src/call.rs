@@ -51,7 +51,7 @@ impl<'a> Arguments<'a> {
         'a: 't,
     {
         let Request { format, args, refs, limits, .. } = self.0;
-        if format != Format::Json {
+        if !format.is_json() {
             return refs::provide(refs, || {
                 decode(format, limits, args, || ByName(names, PhantomData))
             });

@@ -172,7 +172,9 @@ impl<'a> Validator<'a> {
             (ty @ Type::Integer { .. }, Value::Number(number)) => {
                 number.as_i128().is_some_and(|it| ty.range().contains(&it))
             }
-            (Type::Bytes, _) => Bytes::deserialize(value).is_ok(),
+            (Type::Bytes, _) => {
+                kind == Some(RefKind::Attachment) || Bytes::deserialize(value).is_ok()
+            }
             (Type::Optional(inner), _) => return self.value(inner, value),
             (Type::List(_, least), Value::Array(items)) if items.len() < *least => false,
             (Type::List(item, _) | Type::Stream(item), Value::Array(items)) => {

@@ -17,6 +17,7 @@
 //! ```
 
 pub mod abi;
+mod attachment;
 pub mod bridge;
 pub mod events;
 pub mod link;

@@ -216,7 +216,7 @@ impl<B: Boundary> Link<B> {
 
 /// The result of a call that wrote none.
 fn null(format: Format) -> &'static [u8] {
-    if format == Format::Json { b"null" } else { b"\xc0" }
+    if format.is_json() { b"null" } else { b"\xc0" }
 }
 
 /// Collects what the other side answers to one call.

@@ -40,7 +40,7 @@ pub trait Object: Send + Sync + 'static {
     fn as_any(&self) -> &dyn Any;
 }
 
-/// A handle or a stream in a call's arguments or result. The value has its place in the list of these.
+/// A handle, a stream or an attachment in a call's arguments or result. The value has its place in the list of these.
 #[derive(Clone)]
 pub struct Ref {
     /// Which it is.

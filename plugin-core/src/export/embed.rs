@@ -27,7 +27,10 @@ impl Embedded {
 
     /// For `export_executable!`.
     pub const fn executable(exports: &'static [Export]) -> Self {
-        Self { head: r#""protocol":1,"binds":true,"features":["cancel","handles"]"#, exports }
+        Self {
+            head: r#""protocol":1,"binds":true,"features":["cancel","handles","attachments"]"#,
+            exports,
+        }
     }
 
     /// The length of the JSON.

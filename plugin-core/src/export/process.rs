@@ -4,7 +4,7 @@
 //! thread hands the input to another and runs the call itself, which is quicker than handing the call over.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -16,7 +16,7 @@ use plugin_core_runtime::{Object, Payload, events, lock};
 use plugin_core_wire::message::Log;
 use plugin_core_wire::peer::Side;
 use plugin_core_wire::setup::{Create, Hello};
-use plugin_core_wire::{Failure, Result, code};
+use plugin_core_wire::{Attachment, Failure, Result, code};
 
 use super::record::{self, Export};
 use crate::abi::{parent, stdio};
@@ -86,7 +86,7 @@ fn read(session: Arc<Session<Stdout>>, mut input: BufReader<File>) {
     loop {
         let (mut line, mut work) = (Vec::new(), Work::default());
         if !matches!(input.read_until(b'\n', &mut line), Ok(1..))
-            || session.receive(&line, &mut work).is_err()
+            || receive(&session, &line, &mut input, &mut work).is_err()
         {
             exit(&session);
         }
@@ -99,6 +99,20 @@ fn read(session: Arc<Session<Stdout>>, mut input: BufReader<File>) {
             return job.run();
         }
     }
+}
+
+/// Routes a line, and reads the attachment that it announces.
+fn receive(
+    session: &Arc<Session<Stdout>>,
+    line: &[u8],
+    input: &mut impl Read,
+    work: &mut Work,
+) -> Result<()> {
+    let Some(length) = session.receive(line, work)? else { return Ok(()) };
+    let mut bytes = Attachment::buffer(length);
+    // A read that fails leaves it short, which the session refuses.
+    let _ = input.take(length as u64).read_to_end(&mut bytes);
+    session.receive_attachment(bytes.into())
 }
 
 fn exit(session: &Arc<Session<Stdout>>) -> ! {
@@ -122,7 +136,10 @@ impl Pipe for Stdout {
     /// reader then sees too.
     fn flush(session: &Arc<Session<Self>>) {
         let mut file = lock(&session.pipe.file);
-        let _ = file.write_all(&session.take_output().bytes);
+        let mut output = session.take_output();
+        while !output.is_empty() && file.write_all(output.piece()).is_ok() {
+            output.advance(output.piece().len());
+        }
     }
 
     fn log(session: &Arc<Session<Self>>, log: Log) {

@@ -51,7 +51,7 @@ impl<T: DeserializeOwned + 'static> Consumer<T> {
 }
 
 fn next_request(object: &dyn Object, format: Format) -> OwnedRequest {
-    let no_args = if format == Format::Json { &b"{}"[..] } else { b"\x80" };
+    let no_args = if format.is_json() { &b"{}"[..] } else { b"\x80" };
     let args = Payload { bytes: no_args.into(), refs: Vec::new() };
     OwnedRequest { format, method: "$next".into(), args, limits: *object.limits() }
 }

@@ -157,7 +157,7 @@ impl<T: Serialize + 'static> Shared<T> {
         let (Batch { items, count, error }, most_bytes) =
             (&state.batch, state.started.map_or(0, |it| it.1));
         let has_room = *count < MOST_ITEMS
-            && items.bytes.len() <= most_bytes
+            && items.size() <= most_bytes
             && items.refs.len() < MOST_REFS
             && error.is_none();
         if !has_room && !ON_DEMAND {
@@ -192,7 +192,7 @@ impl Batch {
     fn push<T: Serialize + 'static>(&mut self, format: Format, item: &T) -> Result<()> {
         let Payload { bytes, refs } = &mut self.items;
         let before = (bytes.len(), refs.len());
-        if format == Format::Json && self.count > 0 {
+        if format.is_json() && self.count > 0 {
             bytes.push(b',');
         }
         guard("the stream's producer", || encode(format, &Whole(item), bytes, refs)).inspect_err(
@@ -209,7 +209,9 @@ impl Batch {
     fn finish(self, format: Format, is_done: bool) -> Result<Payload> {
         let [high, low] = (self.count as u16).to_be_bytes();
         let [head, error, done, end]: [&[u8]; 4] = match format {
-            Format::Json => [br#"{"items":["#, br#"],"error":"#, br#","done":"#, b"}"],
+            Format::Json | Format::JsonWithAttachments => {
+                [br#"{"items":["#, br#"],"error":"#, br#","done":"#, b"}"]
+            }
             Format::MessagePack => [
                 &[0x83, 0xa5, b'i', b't', b'e', b'm', b's', 0xdc, high, low],
                 b"\xa5error",

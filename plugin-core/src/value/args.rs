@@ -50,7 +50,7 @@ impl Serialize for BytesRef<'_> {
 
 /// A `&[u8]` argument on its way in, borrowed when the encoding allows.
 #[derive(Debug)]
-pub struct BytesArg<'a>(pub Cow<'a, [u8]>);
+pub struct BytesArg<'a>(pub bytes::Received<'a>);
 
 impl<'de> Deserialize<'de> for BytesArg<'de> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {

@@ -1,16 +1,17 @@
-use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use plugin_core_wire::Format;
-use serde::de::{self, SeqAccess, Visitor};
+use plugin_core_wire::{Attachment, Format, RefKind};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::refs;
+use super::refs::{self, Place};
 
 /// Bytes inside another type: base64 in JSON, and binary in MessagePack.
+///
+/// Between a Rust host and a Rust process, large bytes travel beside the JSON as they are.
 ///
 /// A whole argument or result of `&[u8]` or `Vec<u8>` is sent this way already. Anywhere else serde
 /// writes a `Vec<u8>` as a list of numbers, which is some hundred times slower.
@@ -28,15 +29,62 @@ use super::refs;
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Bytes(Vec<u8>);
 
+/// The name of the newtype round large bytes, by which a call's own serializer knows them. To any other
+/// serializer, such as one that a `Serialize` makes for itself, they stay base64.
+pub(super) const LARGE: &str = "$plugin_core::LargeBytes";
+
 pub(crate) fn serialize<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
-    if refs::format() == Some(Format::MessagePack) || !to.is_human_readable() {
-        to.serialize_bytes(bytes)
-    } else {
-        to.serialize_str(&STANDARD.encode(bytes))
+    match refs::format() {
+        Some(Format::MessagePack) => to.serialize_bytes(bytes),
+        Some(Format::JsonWithAttachments) if bytes.len() >= Attachment::THRESHOLD => {
+            to.serialize_newtype_struct(LARGE, &BinaryOrBase64(bytes))
+        }
+        _ => BinaryOrBase64(bytes).serialize(to),
     }
 }
 
-pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Cow<'de, [u8]>, D::Error> {
+struct BinaryOrBase64<'a>(&'a [u8]);
+
+impl Serialize for BinaryOrBase64<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        if to.is_human_readable() {
+            to.serialize_str(&STANDARD.encode(self.0))
+        } else {
+            to.serialize_bytes(self.0)
+        }
+    }
+}
+
+/// Bytes that have been read, and are copied only if their reader has to own them.
+#[derive(Debug)]
+pub enum Received<'de> {
+    Borrowed(&'de [u8]),
+    Owned(Vec<u8>),
+    Attached(Attachment),
+}
+
+impl Received<'_> {
+    pub(crate) fn into_owned(self) -> Vec<u8> {
+        match self {
+            Self::Owned(bytes) => bytes,
+            lent => lent.to_vec(),
+        }
+    }
+}
+
+impl Deref for Received<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Borrowed(bytes) => bytes,
+            Self::Owned(bytes) => bytes,
+            Self::Attached(bytes) => bytes,
+        }
+    }
+}
+
+pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Received<'de>, D::Error> {
     if from.is_human_readable() {
         from.deserialize_any(AnyBytes)
     } else {
@@ -47,7 +95,7 @@ pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Cow<'de,
 struct AnyBytes;
 
 impl<'de> Visitor<'de> for AnyBytes {
-    type Value = Cow<'de, [u8]>;
+    type Value = Received<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("bytes, as a base64 string")
@@ -55,24 +103,31 @@ impl<'de> Visitor<'de> for AnyBytes {
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
         let fault = |error| E::custom(format_args!("bytes must be base64: {error}"));
-        STANDARD.decode(text).map(Cow::Owned).map_err(fault)
+        STANDARD.decode(text).map(Received::Owned).map_err(fault)
     }
 
     fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
-        Ok(Cow::Borrowed(bytes))
+        Ok(Received::Borrowed(bytes))
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-        Ok(bytes.to_vec().into())
+        Ok(Received::Owned(bytes.to_vec()))
     }
 
     /// Go writes an empty slice as `null`.
     fn visit_unit<E>(self) -> Result<Self::Value, E> {
-        Ok(Cow::Borrowed(&[]))
+        Ok(Received::Borrowed(&[]))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        let misfit = || de::Error::invalid_type(de::Unexpected::Map, &self);
+        let place = Place::deserialize(de::value::MapAccessDeserializer::new(map));
+        let reference = place.map_err(|_| misfit())?.find(RefKind::Attachment)?;
+        reference.attachment().cloned().map(Received::Attached).ok_or_else(misfit)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
-        Vec::deserialize(de::value::SeqAccessDeserializer::new(items)).map(Cow::Owned)
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(items)).map(Received::Owned)
     }
 }
 

@@ -2,38 +2,49 @@
 //!
 //! JSON writes NaN and infinity as `null`, and both encodings write `Some(None)` and `Some(())` as they write
 //! `None`. A built-in would get the value as it was, so to send these would make deliveries differ.
+//!
+//! All of a call's value passes through here, so this is also where large bytes become attachments.
 
-use plugin_core_wire::Format;
+use plugin_core_wire::{Attachment, Format, RefKind};
 use serde::ser::{self, Serialize, Serializer};
+
+use super::{bytes, refs};
 
 /// A value, a serializer or a part of one, wrapped so that all that is written through it is checked.
 pub(crate) struct Checked<T> {
     inner: T,
     is_json: bool,
-    /// Whether the value is directly inside a `Some`.
-    is_in_some: bool,
+    position: Position,
+}
+
+/// Where in the whole a value stands.
+#[derive(Clone, Copy, PartialEq)]
+enum Position {
+    Plain,
+    /// Directly inside a `Some`.
+    InSome,
+    /// It is a map's key, which JSON needs to be a string.
+    Key,
+    /// It is large bytes, which become an attachment.
+    Attached,
 }
 
 impl<T> Checked<T> {
     #[inline]
     pub(crate) fn new(inner: T, format: Format) -> Self {
-        Self { inner, is_json: format == Format::Json, is_in_some: false }
+        Self { inner, is_json: format.is_json(), position: Position::Plain }
     }
 
     #[inline]
     fn wrap<U>(is_json: bool, inner: U) -> Checked<U> {
-        Checked { inner, is_json, is_in_some: false }
+        Checked { inner, is_json, position: Position::Plain }
     }
 }
 
 impl<T: Serialize + ?Sized> Serialize for Checked<&T> {
     #[inline]
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        self.inner.serialize(Checked {
-            inner: to,
-            is_json: self.is_json,
-            is_in_some: self.is_in_some,
-        })
+        self.inner.serialize(Checked { inner: to, is_json: self.is_json, position: self.position })
     }
 }
 
@@ -41,7 +52,7 @@ impl<S: Serializer> Checked<S> {
     #[inline]
     fn check_null(&self) -> Result<(), S::Error> {
         let message = "`Some` of a null value would arrive as `None`; use an enum for it";
-        if self.is_in_some { Err(ser::Error::custom(message)) } else { Ok(()) }
+        if self.position == Position::InSome { Err(ser::Error::custom(message)) } else { Ok(()) }
     }
 
     #[inline]
@@ -84,7 +95,7 @@ impl<S: Serializer> Serializer for Checked<S> {
     type Error = S::Error;
 
     pass_on! {
-        serialize_bool(value: bool) serialize_char(value: char) serialize_str(value: &str) serialize_bytes(value: &[u8])
+        serialize_bool(value: bool) serialize_char(value: char) serialize_str(value: &str)
         serialize_i8(value: i8) serialize_i16(value: i16) serialize_i32(value: i32) serialize_i64(value: i64)
         serialize_u8(value: u8) serialize_u16(value: u16) serialize_u32(value: u32) serialize_u64(value: u64)
         serialize_i128(value: i128) serialize_u128(value: u128)
@@ -99,6 +110,18 @@ impl<S: Serializer> Serializer for Checked<S> {
         serialize_map(length: Option<usize>) -> SerializeMap
         serialize_struct(name: Name, length: usize) -> SerializeStruct
         serialize_struct_variant(name: Name, index: u32, variant: Name, length: usize) -> SerializeStructVariant
+    }
+
+    #[inline]
+    fn serialize_bytes(self, value: &[u8]) -> Result<S::Ok, S::Error> {
+        if self.position == Position::Attached {
+            return refs::serialize(
+                RefKind::Attachment,
+                || Attachment::copy_of(value).into(),
+                self.inner,
+            );
+        }
+        self.inner.serialize_bytes(value)
     }
 
     #[inline]
@@ -135,7 +158,7 @@ impl<S: Serializer> Serializer for Checked<S> {
         self.inner.serialize_some(&Checked {
             inner: value,
             is_json: self.is_json,
-            is_in_some: true,
+            position: if self.position == Position::Key { Position::Key } else { Position::InSome },
         })
     }
 
@@ -145,8 +168,11 @@ impl<S: Serializer> Serializer for Checked<S> {
         name: Name,
         value: &T,
     ) -> Result<S::Ok, S::Error> {
-        let Self { inner, is_json, is_in_some } = self;
-        inner.serialize_newtype_struct(name, &Checked { inner: value, is_json, is_in_some })
+        let Self { inner, is_json, mut position } = self;
+        if name == bytes::LARGE && position != Position::Key {
+            position = Position::Attached;
+        }
+        inner.serialize_newtype_struct(name, &Checked { inner: value, is_json, position })
     }
 
     #[inline]
@@ -165,13 +191,13 @@ impl<S: Serializer> Serializer for Checked<S> {
     }
 
     fn is_human_readable(&self) -> bool {
-        self.inner.is_human_readable()
+        self.position != Position::Attached && self.inner.is_human_readable()
     }
 }
 
 /// The traits for the inside of a list or a map.
 macro_rules! parts {
-    ($($part:ident { $($method:ident($($arg:ident: $type:ty)?))* })*) => {$(
+    ($($part:ident { $($method:ident($($arg:ident: $type:ty)?) at $position:ident)* })*) => {$(
         impl<P: ser::$part> ser::$part for Checked<P> {
             type Ok = P::Ok;
             type Error = P::Error;
@@ -179,7 +205,8 @@ macro_rules! parts {
             $(
                 #[inline]
                 fn $method<T: Serialize + ?Sized>(&mut self, $($arg: $type,)? value: &T) -> Result<(), P::Error> {
-                    self.inner.$method($($arg,)? &Self::wrap(self.is_json, value))
+                    let value = Checked { inner: value, is_json: self.is_json, position: Position::$position };
+                    self.inner.$method($($arg,)? &value)
                 }
             )*
 
@@ -192,11 +219,11 @@ macro_rules! parts {
 }
 
 parts! {
-    SerializeSeq { serialize_element() }
-    SerializeTuple { serialize_element() }
-    SerializeTupleStruct { serialize_field() }
-    SerializeTupleVariant { serialize_field() }
-    SerializeMap { serialize_key() serialize_value() }
-    SerializeStruct { serialize_field(key: Name) }
-    SerializeStructVariant { serialize_field(key: Name) }
+    SerializeSeq { serialize_element() at Plain }
+    SerializeTuple { serialize_element() at Plain }
+    SerializeTupleStruct { serialize_field() at Plain }
+    SerializeTupleVariant { serialize_field() at Plain }
+    SerializeMap { serialize_key() at Key serialize_value() at Plain }
+    SerializeStruct { serialize_field(key: Name) at Plain }
+    SerializeStructVariant { serialize_field(key: Name) at Plain }
 }

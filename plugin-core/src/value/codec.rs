@@ -39,7 +39,7 @@ pub(crate) fn encode(
 ) -> Result<()> {
     let value = Checked::new(value, format);
     refs::collect(format, refs, || match format {
-        Format::Json => encode_json(&value, to),
+        Format::Json | Format::JsonWithAttachments => encode_json(&value, to),
         Format::MessagePack => {
             let mut to = rmp_serde::Serializer::new(to).with_struct_map().with_human_readable();
             value.serialize(&mut to).map_err(fault)
@@ -67,7 +67,7 @@ pub(crate) fn decode<'de, S: DeserializeSeed<'de>>(
     seed: impl Fn() -> S,
 ) -> Result<S::Value> {
     let most = limits.value_nesting.saturating_add(ENVELOPE);
-    if format == Format::Json {
+    if format.is_json() {
         return decode_json(limits, from, seed);
     }
     let mut from = rmp_serde::Deserializer::from_read_ref(from).with_human_readable();

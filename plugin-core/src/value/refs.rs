@@ -1,4 +1,4 @@
-//! How handles and streams get in and out of a value.
+//! How handles, streams and attachments get in and out of a value.
 //!
 //! In the value, one is written as `{"$ref": 0}`: its place in a list that travels beside the value. So whoever
 //! passes a message on, or drops it, knows what is in it without reading it. serde gives a `Serialize` no way

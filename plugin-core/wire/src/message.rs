@@ -39,12 +39,15 @@ pub struct Message<'a> {
     /// A response's error.
     #[serde(default)]
     pub error: Option<ErrorObject>,
-    /// The handles and streams in the parameters or the result.
+    /// The handles, streams and attachments in the parameters or the result.
     #[serde(default, deserialize_with = "null_as_empty")]
     pub refs: Vec<NumberedRef>,
     /// How many other calls a request is inside.
     #[serde(default)]
     pub depth: Option<u32>,
+    /// Whether the answer to a request may have attachments.
+    #[serde(default)]
+    pub attachments: Option<bool>,
 }
 
 fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<&'de RawValue>, D::Error> {
@@ -72,7 +75,7 @@ pub fn trimmed(line: &[u8]) -> &[u8] {
     line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line).trim_ascii()
 }
 
-/// One entry of a message's `refs`: `{"handle": 3}` or `{"stream": 4}`.
+/// One entry of a message's `refs`: `{"handle": 3}`, `{"stream": 4}` or `{"attachment": 0}`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum NumberedRef {
@@ -80,17 +83,24 @@ pub enum NumberedRef {
     Handle(u64),
     /// A stream's number.
     Stream(u64),
+    /// An attachment's place among those that came just before the message.
+    Attachment(u64),
 }
 
 impl NumberedRef {
     pub(crate) fn new(kind: RefKind, number: u64) -> Self {
-        if kind == RefKind::Handle { Self::Handle(number) } else { Self::Stream(number) }
+        match kind {
+            RefKind::Handle => Self::Handle(number),
+            RefKind::Stream => Self::Stream(number),
+            RefKind::Attachment => Self::Attachment(number),
+        }
     }
 
     pub(crate) fn parts(self) -> (RefKind, u64) {
         match self {
             Self::Handle(number) => (RefKind::Handle, number),
             Self::Stream(number) => (RefKind::Stream, number),
+            Self::Attachment(number) => (RefKind::Attachment, number),
         }
     }
 }

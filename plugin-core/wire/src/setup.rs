@@ -19,23 +19,26 @@ pub struct Features {
     pub cancel: bool,
     /// It takes handles and streams, and releases them.
     pub handles: bool,
+    /// It takes large bytes as [`Attachment`](crate::Attachment)s.
+    pub attachments: bool,
 }
 
 impl Features {
     /// What this release can do.
-    pub const ALL: Self = Self { cancel: true, handles: true };
+    pub const ALL: Self = Self { cancel: true, handles: true, attachments: true };
 }
 
 impl From<Option<Vec<String>>> for Features {
     fn from(names: Option<Vec<String>>) -> Self {
         let has = |name: &str| names.iter().flatten().any(|listed| listed == name);
-        Self { cancel: has("cancel"), handles: has("handles") }
+        Self { cancel: has("cancel"), handles: has("handles"), attachments: has("attachments") }
     }
 }
 
 impl From<Features> for Vec<&'static str> {
-    fn from(Features { cancel, handles }: Features) -> Self {
-        [cancel.then_some("cancel"), handles.then_some("handles")].into_iter().flatten().collect()
+    fn from(Features { cancel, handles, attachments }: Features) -> Self {
+        let all = [(cancel, "cancel"), (handles, "handles"), (attachments, "attachments")];
+        all.into_iter().filter_map(|(has, name)| has.then_some(name)).collect()
     }
 }
 

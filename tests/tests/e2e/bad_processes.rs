@@ -53,6 +53,8 @@ fn faults_in_a_call() {
         ("garbage", code::PROTOCOL, r"{not json \u{1b}[2J"),
         ("wrong-id", code::PROTOCOL, "no request"),
         ("oversized", code::LIMIT, "8 MiB"),
+        ("attaches-too-much", code::LIMIT, "8 MiB"),
+        ("attaches-too-little", code::TIMEOUT, "did not answer"),
         ("chatter", code::TIMEOUT, "did not answer"),
     ] {
         let probe = rogue(fault).unwrap();

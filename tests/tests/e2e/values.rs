@@ -1,11 +1,12 @@
 //! Every kind of argument, result and error means the same in every delivery.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use e2e::{example, library};
 use fixtures::probe::{Probe, Record, Refusal, Shape};
-use fixtures::values::{Full, Tree, Values};
-use plugin_core::code;
+use fixtures::values::{Contents, Full, Mirror, Parcel, Tree, Values};
+use plugin_core::{Bytes, Handle, Stream, block_on, code};
 use plugin_registry::{Instance, Limits, Registry};
 
 use crate::{assert_fails, external};
@@ -143,4 +144,57 @@ fn a_typed_error_keeps_its_text() {
         let untyped = external().file(file).build().get("values").unwrap().connect(&()).unwrap();
         assert_eq!(untyped.call("fill", b"{}").unwrap_err().to_string(), "it is full at 3");
     }
+}
+
+/// Bytes of every value, among them line breaks.
+fn pattern(length: usize) -> Vec<u8> {
+    (0..length).map(|at| (at + at / 256 + length) as u8).collect()
+}
+
+#[test]
+fn bytes_of_any_size_arrive_whole_wherever_they_stand() {
+    let sizes = [0, 1, (8 << 10) - 1, 8 << 10, (64 << 10) + 1, 300_000];
+    for values in mirrors(Limits::default()) {
+        for size in sizes {
+            let bytes = |more| Bytes::from(pattern(size + more));
+            let parcel = Parcel {
+                listed: vec![Some(bytes(0)), None, Some(bytes(1))],
+                keyed: [(bytes(2), bytes(3))].into(),
+                flattened: Contents::Plain { body: bytes(4) },
+            };
+            assert!(values.parcel(parcel.clone()).unwrap() == parcel, "{size}");
+            let joined = block_on(values.joined(&bytes(0), pattern(size + 1))).unwrap();
+            assert!(joined == [pattern(size), pattern(size + 1)].concat(), "{size}");
+        }
+        let chunks = Stream::iter(sizes.map(pattern));
+        let back = values.chunks(chunks, Handle::<dyn Values>::new(Arc::new(Mirror))).unwrap();
+        assert!(back.into_iter().map(Result::unwrap).eq(sizes.map(pattern)));
+    }
+}
+
+#[test]
+fn large_bytes_from_many_threads_do_not_mix() {
+    let [.., process] = mirrors(Limits::default());
+    std::thread::scope(|scope| {
+        for size in (1..=8).map(|thread| thread * 40_000) {
+            let (process, bytes) = (&process, pattern(size));
+            scope.spawn(move || {
+                (0..20).for_each(|_| {
+                    assert!(block_on(process.joined(&bytes, vec![])).unwrap() == bytes)
+                });
+            });
+        }
+    });
+}
+
+#[test]
+fn large_bytes_reach_a_process_beside_the_message_and_plain_json_stays_plain() {
+    // As base64, these would be past the limit.
+    let [.., process] = mirrors(Limits::default().with_message_bytes(1 << 20));
+    assert_eq!(block_on(process.joined(&pattern(900_000), vec![])).unwrap().len(), 900_000);
+
+    let registry = external().file(example("probe_executable")).build();
+    let untyped = registry.get("probe").unwrap().connect(&()).unwrap();
+    let answer = untyped.call("zeros", br#"{"length":30000}"#).unwrap();
+    assert_eq!(answer, format!("{:?}", "A".repeat(40_000)).as_bytes());
 }

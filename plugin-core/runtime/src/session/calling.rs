@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Poll, Waker};
 
 use plugin_core_wire::peer::{Call, Timeout};
-use plugin_core_wire::{Failure, Limits, Result, code};
+use plugin_core_wire::{Failure, Format, Limits, Result, code};
 
 use super::{Pipe, Session};
 use crate::object::{Object, OwnedRequest, Payload, Ref, Request, Sink};
@@ -24,21 +24,38 @@ pub(super) struct Slot {
 }
 
 impl<P: Pipe> Session<P> {
-    /// Sends a request. With no `target`, `args` are its whole parameters.
+    /// Sends one of the protocol's own requests, which has no target.
     pub fn send(
         self: &Arc<Self>,
-        target: Option<u64>,
         method: &str,
-        (args, refs): (&[u8], Vec<Ref>),
+        (params, refs): (&[u8], Vec<Ref>),
         timeout: Option<Timeout>,
     ) -> Result<Pending<P>> {
+        let limits = self.limits();
+        self.send_to(
+            None,
+            Request { format: Format::Json, method, args: params, refs, limits },
+            timeout,
+        )
+    }
+
+    fn send_to(
+        self: &Arc<Self>,
+        target: Option<u64>,
+        request: Request<'_>,
+        timeout: Option<Timeout>,
+    ) -> Result<Pending<P>> {
+        let Request { format, method, args, refs, .. } = request;
         let Scope { token, depth } = Scope::current();
         if token.is_some_and(|token| token.is_cancelled()) {
             return Err(Failure::cancelled());
         }
         let exported = self.export(&refs);
         let mut state = self.state();
-        let id = state.peer.call(Call { target, method, args, refs: &exported, depth, timeout });
+        let takes_attachments = format == Format::JsonWithAttachments;
+        let call =
+            Call { target, method, args, refs: &exported, takes_attachments, depth, timeout };
+        let id = state.peer.call(call);
         id.iter().for_each(|&id| _ = state.slots.insert(id, Slot::default()));
         // These two must not wait for a plugin that has stopped reading.
         if let (Ok(id), Some(Timeout::Start(_) | Timeout::Destroy(_))) = (&id, timeout) {
@@ -63,7 +80,7 @@ impl<P: Pipe> Session<P> {
             }
             _ => self.pipe.timeout(),
         };
-        self.send(Some(number), request.method, (request.args, request.refs), timeout)
+        self.send_to(Some(number), request, timeout)
     }
 
     /// Gives the other side's object back, and waits for nothing.
@@ -179,6 +196,10 @@ impl<P: Pipe> Object for Imported<P> {
             let _held = self;
             pending?.await
         })
+    }
+
+    fn format(&self) -> Format {
+        self.session.format()
     }
 
     fn limits(&self) -> &Limits {

@@ -19,7 +19,7 @@ use std::time::Instant;
 use plugin_core_wire::message::Log;
 use plugin_core_wire::peer::{self, Event, Output, Peer, Side, Timeout};
 use plugin_core_wire::setup::{Features, Hello};
-use plugin_core_wire::{Failure, Limits, Result, code};
+use plugin_core_wire::{Attachment, Failure, Format, Limits, Result, code};
 
 pub use self::calling::Pending;
 use self::calling::{Imported, Slot};
@@ -136,15 +136,29 @@ impl<P: Pipe> Session<P> {
         self.state().peer.features()
     }
 
-    /// Routes one line, and adds to `work`.
+    /// The format that the other side is best called in.
+    pub fn format(&self) -> Format {
+        if self.features().attachments { Format::JsonWithAttachments } else { Format::Json }
+    }
+
+    /// Routes one line, and adds to `work`. If the line announces an attachment, this returns its length. The
+    /// reader must then pass that many bytes to [`receive_attachment`](Self::receive_attachment).
     ///
     /// # Errors
-    /// If the plugin has broken the protocol.
-    pub fn receive(self: &Arc<Self>, line: &[u8], work: &mut Work) -> Result<()> {
+    /// If the other side has broken the protocol.
+    pub fn receive(self: &Arc<Self>, line: &[u8], work: &mut Work) -> Result<Option<usize>> {
         let mut state = self.state();
         let received = state.peer.receive(line, Instant::now());
         self.route(&mut state, work);
-        received
+        received.map(|()| state.peer.expected_bytes())
+    }
+
+    /// Keeps an attachment for the next message.
+    ///
+    /// # Errors
+    /// If its length is not the one that was announced.
+    pub fn receive_attachment(&self, bytes: Attachment) -> Result<()> {
+        self.state().peer.receive_attachment(bytes)
     }
 
     /// Acts on the time-outs that have passed, and returns when the next one will.
@@ -282,6 +296,7 @@ impl<P: Pipe> Session<P> {
 
     fn import(self: &Arc<Self>, refs: Vec<peer::Ref<Arc<dyn Object>>>) -> Vec<Ref> {
         let import = |reference| match reference {
+            peer::Ref::Attached(bytes) => bytes.into(),
             peer::Ref::Ours(kind, object) => Ref { kind, object },
             peer::Ref::Theirs(kind, number) => {
                 Ref { kind, object: Arc::new(Imported::new(self, number)) }
@@ -292,7 +307,10 @@ impl<P: Pipe> Session<P> {
 
     /// An object that came from the other side goes back by its number, and not as a proxy of a proxy.
     fn export(self: &Arc<Self>, refs: &[Ref]) -> Vec<peer::Ref<Arc<dyn Object>>> {
-        let export = |Ref { kind, object }: &Ref| {
+        let export = |reference @ Ref { kind, object }: &Ref| {
+            if let Some(bytes) = reference.attachment() {
+                return peer::Ref::Attached(bytes.clone());
+            }
             let imported = object.as_any().downcast_ref::<Imported<P>>();
             match imported.and_then(|imported| imported.number_in(self)) {
                 Some(number) => peer::Ref::Theirs(*kind, number),

@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use plugin_core_wire::peer::{self, Ticket};
 use plugin_core_wire::setup::Hello;
-use plugin_core_wire::{Failure, Format, Result, code, too_large};
+use plugin_core_wire::{Failure, Format, Result, code};
 
 use super::{Pipe, Session, State, Work, dropping_failed};
 use crate::object::{self, Object, OwnedRequest, Payload, Ref, Request, Sink};
@@ -36,7 +36,8 @@ impl<P: Pipe> Session<P> {
         request: peer::Request<Arc<dyn Object>>,
         work: &mut Work,
     ) {
-        let peer::Request { ticket, target, method, args, refs, depth } = request;
+        let peer::Request { ticket, target, method, args, refs, takes_attachments, depth } =
+            request;
         let errand = match target {
             Some(object) => Errand::Call(object),
             None if method == "$hello" && refs.is_empty() => {
@@ -59,7 +60,8 @@ impl<P: Pipe> Session<P> {
         state.tokens.extend(ticket.id().map(|id| (id.into(), token.clone())));
         let scope = Scope { token: Some(token), depth: depth + 1 };
         let args = Payload { bytes: args, refs: self.import(refs) };
-        let request = OwnedRequest { format: Format::Json, method, args, limits: *self.limits() };
+        let format = if takes_attachments { Format::JsonWithAttachments } else { Format::Json };
+        let request = OwnedRequest { format, method, args, limits: *self.limits() };
 
         let (session, id) = (Arc::clone(self), ticket.id().map(String::from));
         let job = pool::admit(lane, move |was_queued| {
@@ -119,10 +121,8 @@ impl<P: Pipe> Session<P> {
     }
 
     fn answer(self: &Arc<Self>, ticket: Ticket, result: Result<Payload>) {
-        let limit = self.limits().message_bytes;
         let refs = result.as_ref().map(|payload| self.export(&payload.refs)).unwrap_or_default();
         let answer = match &result {
-            Ok(payload) if payload.bytes.len() > limit => Err(too_large("the reply", limit as u64)),
             Ok(payload) => Ok((&payload.bytes[..], &refs[..])),
             Err(failure) => Err(failure.clone()),
         };

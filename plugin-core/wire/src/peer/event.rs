@@ -34,8 +34,10 @@ pub struct Request<O> {
     pub method: String,
     /// The arguments as JSON. With no target, they are the request's whole parameters.
     pub args: Vec<u8>,
-    /// The handles and streams in the arguments.
+    /// The references in the arguments.
     pub refs: Vec<Ref<O>>,
+    /// Whether the answer may have attachments.
+    pub takes_attachments: bool,
     /// How many other calls it is inside.
     pub depth: u32,
 }

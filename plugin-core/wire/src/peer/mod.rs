@@ -8,12 +8,16 @@
 //! plugin even ones. Naming one of your own objects in a message gives it to the other side, which owes a
 //! `$destroy` for it. Naming one of the other side's only points at it.
 //!
+//! A line may announce an attachment. The user then reads [`Peer::expected_bytes`] bytes in place of a line.
+//!
 //! A `Peer` is used under a lock, and an object's destructor is user code. So it never drops the last clone
 //! of an object, and hands it back in an event.
 
 mod calls;
 mod event;
+mod inbox;
 mod objects;
+mod output;
 mod receive;
 #[cfg(test)]
 mod tests;
@@ -24,12 +28,14 @@ use std::time::{Duration, Instant};
 use self::calls::Calls;
 pub use self::calls::Timeout;
 pub use self::event::{Event, Request, Ticket};
+use self::inbox::Inbox;
 use self::objects::Objects;
 pub use self::objects::{Ref, no_refs, unknown};
+pub use self::output::Output;
 pub use self::receive::garbage;
 use crate::message::{ErrorObject, Log, NumberedRef, Writer};
 use crate::setup::Features;
-use crate::{Failure, Limits, Result, too_large, too_many};
+use crate::{Failure, Limits, Result, code, too_large, too_many};
 
 /// Which end this is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,8 +67,10 @@ pub struct Call<'a, O> {
     pub method: &'a str,
     /// The arguments, as JSON.
     pub args: &'a [u8],
-    /// The handles and streams in the arguments.
+    /// The references in the arguments.
     pub refs: &'a [Ref<O>],
+    /// Whether the answer may have attachments.
+    pub takes_attachments: bool,
     /// How many other calls this one is inside.
     pub depth: u32,
     /// How long it may take, from when it is written.
@@ -72,17 +80,8 @@ pub struct Call<'a, O> {
 impl<'a, O> Call<'a, O> {
     /// One with no references and no time-out, inside no other call.
     pub fn new(target: Option<u64>, method: &'a str, args: &'a [u8]) -> Self {
-        Self { target, method, args, refs: &[], depth: 0, timeout: None }
+        Self { target, method, args, refs: &[], takes_attachments: false, depth: 0, timeout: None }
     }
-}
-
-/// Lines to write.
-#[derive(Debug, Default)]
-pub struct Output {
-    /// The lines.
-    pub bytes: Vec<u8>,
-    /// The calls among them that have a time-out. Pass them to [`Peer::written`] afterwards.
-    pub timed: Vec<u64>,
 }
 
 /// The answers so far to one JSON-RPC batch, which go out together.
@@ -105,6 +104,7 @@ pub struct Peer<O> {
     serving: usize,
     batches: HashMap<u64, Batch>,
     last_batch: u64,
+    inbox: Inbox,
     output: Output,
     /// The answers in `output`. They pile up if the other side asks and never reads.
     unsent_answers: usize,
@@ -124,6 +124,7 @@ impl<O: Clone> Peer<O> {
             serving: 0,
             batches: HashMap::new(),
             last_batch: 0,
+            inbox: Inbox::default(),
             output: Output::default(),
             unsent_answers: 0,
             events: VecDeque::new(),
@@ -147,15 +148,14 @@ impl<O: Clone> Peer<O> {
             return Err(cause.clone());
         } else if self.calls.len() >= self.limits.calls {
             return Err(too_many("calls in flight", self.limits.calls));
-        } else if call.args.len() > self.limits.message_bytes {
-            return Err(too_large("the request", self.limits.message_bytes as u64));
         }
+        self.check_size("the request", call.args, call.refs)?;
         self.limits.check_depth(call.depth)?;
         let refs = self.export(call.refs)?;
         let id = self.calls.add(call.depth, call.timeout);
         self.output.timed.extend(call.timeout.map(|_| id));
         let writer =
-            Writer::new(&mut self.output.bytes).value("id", &id).value("method", call.method);
+            Writer::new(&mut self.output.lines).value("id", &id).value("method", call.method);
         let writer = match call.target {
             Some(number) => {
                 let head = format!(r#"{{"instance":{number},"args":"#);
@@ -166,6 +166,7 @@ impl<O: Clone> Peer<O> {
         writer
             .optional("refs", refs)
             .optional("depth", Some(call.depth).filter(|&depth| depth > 0))
+            .optional("attachments", call.takes_attachments.then_some(true))
             .finish();
         Ok(id)
     }
@@ -183,7 +184,7 @@ impl<O: Clone> Peer<O> {
         if self.closed.is_none() {
             let (id, params) = (self.calls.add_release(), format!(r#"{{"instance":{number}}}"#));
             let writer =
-                Writer::new(&mut self.output.bytes).value("id", &id).value("method", "$destroy");
+                Writer::new(&mut self.output.lines).value("id", &id).value("method", "$destroy");
             writer.raw("params", &[params.as_bytes()]).finish();
         }
     }
@@ -202,7 +203,11 @@ impl<O: Clone> Peer<O> {
     pub fn answer(&mut self, ticket: Ticket, result: Result<(&[u8], &[Ref<O>])>) {
         self.serving -= 1;
         let Some(id) = &ticket.id else { return self.count_answer(ticket.batch) };
-        match result.and_then(|(json, refs)| Ok((json, self.export(refs)?))) {
+        let exported = result.and_then(|(json, refs)| {
+            self.check_size("the reply", json, refs)?;
+            Ok((json, self.export(refs)?))
+        });
+        match exported {
             Ok((json, refs)) => {
                 self.begin_answer(id, ticket.batch)
                     .raw("result", &[json])
@@ -228,12 +233,12 @@ impl<O: Clone> Peer<O> {
 
     /// Sends a message to the host's log.
     pub fn log(&mut self, log: &Log) {
-        Writer::new(&mut self.output.bytes).value("method", "$log").value("params", log).finish();
+        Writer::new(&mut self.output.lines).value("method", "$log").value("params", log).finish();
     }
 
     /// Whether there are lines to write.
     pub fn has_output(&self) -> bool {
-        !self.output.bytes.is_empty()
+        !self.output.is_empty()
     }
 
     /// Takes the lines that are ready to write.
@@ -305,16 +310,32 @@ impl<O: Clone> Peer<O> {
             && self.objects.is_empty()
     }
 
-    /// The `refs` of a message, if it has any.
+    fn check_size(&self, what: &str, json: &[u8], refs: &[Ref<O>]) -> Result<()> {
+        let attached: usize = refs.iter().filter_map(Ref::attachment).map(|it| it.len()).sum();
+        match json.len() + attached > self.limits.message_bytes {
+            true => Err(too_large(what, self.limits.message_bytes as u64)),
+            false => Ok(()),
+        }
+    }
+
+    /// The `refs` of the message that is written next, if it has any. Its attachments go out first.
     fn export(&mut self, refs: &[Ref<O>]) -> Result<Option<Vec<NumberedRef>>> {
         if refs.is_empty() {
             return Ok(None);
         } else if let Some(cause) = &self.closed {
             return Err(cause.clone());
-        } else if !self.features.handles {
-            return Err(no_refs(self.side.other()));
         }
-        self.objects.export(refs, &self.limits).map(Some)
+        let attachments = || refs.iter().filter_map(Ref::attachment);
+        if !self.features.handles && attachments().count() < refs.len() {
+            return Err(no_refs(self.side.other()));
+        } else if !self.features.attachments && attachments().next().is_some() {
+            let message =
+                "its program was replaced by one that takes no attachments; load it again";
+            return Err(Failure::coded(code::CHANGED, message));
+        }
+        let numbered = self.objects.export(refs, &self.limits)?;
+        attachments().for_each(|bytes| self.output.attach(bytes));
+        Ok(Some(numbered))
     }
 
     fn send_cancel(&mut self, id: u64) {
@@ -325,7 +346,7 @@ impl<O: Clone> Peer<O> {
 
     /// Sends a notification about the request `id`, which is JSON.
     fn notify(&mut self, method: &str, id: &str) {
-        let writer = Writer::new(&mut self.output.bytes).value("method", method);
+        let writer = Writer::new(&mut self.output.lines).value("method", method);
         writer.raw("params", &[br#"{"id":"#, id.as_bytes(), b"}"]).finish();
     }
 
@@ -333,7 +354,7 @@ impl<O: Clone> Peer<O> {
         self.unsent_answers += 1;
         let to = match batch.and_then(|batch| self.batches.get_mut(&batch)) {
             Some(batch) => &mut batch.lines,
-            None => &mut self.output.bytes,
+            None => &mut self.output.lines,
         };
         Writer::new(to).raw("id", &[id.as_bytes()])
     }
@@ -350,7 +371,7 @@ impl<O: Clone> Peer<O> {
         }
         if let Some(lines) = batch.lines.strip_suffix(b"\n") {
             let items = lines.iter().map(|&byte| if byte == b'\n' { b',' } else { byte });
-            self.output.bytes.extend([b'['].into_iter().chain(items).chain(*b"]\n"));
+            self.output.lines.extend([b'['].into_iter().chain(items).chain(*b"]\n"));
         }
         self.batches.remove(&number);
     }

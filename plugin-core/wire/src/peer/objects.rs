@@ -5,9 +5,9 @@ use std::collections::hash_map::Entry;
 
 use super::Side;
 use crate::message::NumberedRef;
-use crate::{Failure, Limits, RefKind, Result, code};
+use crate::{Attachment, Failure, Limits, RefKind, Result, code};
 
-/// A handle or a stream in a message.
+/// A handle, a stream or an attachment in a message.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ref<O> {
     /// An object of this side's.
@@ -15,6 +15,17 @@ pub enum Ref<O> {
     /// An object of the other side's, by its number. One that arrives must be
     /// [released](super::Peer::release) in the end.
     Theirs(RefKind, u64),
+    /// Bytes that travel beside the message.
+    Attached(Attachment),
+}
+
+impl<O> Ref<O> {
+    pub(super) fn attachment(&self) -> Option<&Attachment> {
+        match self {
+            Self::Attached(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -83,11 +94,17 @@ impl<O: Clone> Objects<O> {
                 Ref::Ours(kind, _) => counts[*kind as usize] += 1,
                 Ref::Theirs(_, number) if self.imports.contains_key(number) => {}
                 Ref::Theirs(_, number) => return Err(unknown(*number)),
+                Ref::Attached(_) => {}
             }
         }
         limits.check_refs(counts)?;
         self.exported = counts;
+        let mut attached = 0;
         let number = |reference: &Ref<O>| match reference {
+            Ref::Attached(_) => {
+                attached += 1;
+                NumberedRef::Attachment(attached - 1)
+            }
             Ref::Theirs(kind, number) => NumberedRef::new(*kind, *number),
             Ref::Ours(kind, object) => {
                 // A host with no handles may have given its instances numbers of either parity.
@@ -106,11 +123,20 @@ impl<O: Clone> Objects<O> {
     pub(super) fn import(
         &mut self,
         refs: &[NumberedRef],
+        attachments: &[Attachment],
         limits: &Limits,
     ) -> (Vec<Ref<O>>, Result<()>) {
         let (mut taken, mut checked) = (Vec::new(), Ok(()));
         for (kind, number) in refs.iter().map(|reference| reference.parts()) {
-            if number % 2 == self.next % 2 {
+            if kind == RefKind::Attachment {
+                match usize::try_from(number).ok().and_then(|place| attachments.get(place)) {
+                    Some(bytes) => taken.push(Ref::Attached(bytes.clone())),
+                    None => {
+                        let message = format!("no attachment {number} came before the message");
+                        checked = Err(Failure::coded(code::PROTOCOL, message));
+                    }
+                }
+            } else if number % 2 == self.next % 2 {
                 match self.exports.get(&number).filter(|(own, _)| *own == Some(kind)) {
                     Some((_, object)) => taken.push(Ref::Ours(kind, object.clone())),
                     None => checked = Err(unknown(number)),

@@ -10,7 +10,7 @@ use super::calls::Recipient;
 use super::objects::unknown;
 use super::{Batch, Event, Peer, Ref, Request, Side, Ticket};
 use crate::message::{self, ErrorObject, INVALID_REQUEST, Message, PARSE_ERROR};
-use crate::{Failure, Result, code, too_many};
+use crate::{Attachment, Failure, Result, code, too_many};
 
 #[derive(Deserialize)]
 struct ToObject<'a> {
@@ -25,12 +25,31 @@ struct AboutCall<'a> {
     id: &'a RawValue,
 }
 
+#[derive(Deserialize)]
+struct Announcement {
+    length: u64,
+}
+
 impl<O: Clone> Peer<O> {
+    /// The length of the attachment that the last line announced, until it has been received.
+    pub fn expected_bytes(&self) -> Option<usize> {
+        self.inbox.expected()
+    }
+
+    /// Keeps the attachment that was expected, for the next message.
+    ///
+    /// # Errors
+    /// If its length is not the one that was announced.
+    pub fn receive_attachment(&mut self, bytes: Attachment) -> Result<()> {
+        self.inbox.add(bytes)
+    }
+
     /// Acts on one line.
     ///
     /// # Errors
     /// If a plugin has broken the protocol, so that the host should end it. A plugin answers what is
-    /// malformed as JSON-RPC says, and goes on.
+    /// malformed as JSON-RPC says, and goes on. Neither side can go on after a wrong `$attachment`, since it
+    /// can't tell where the next line starts.
     pub fn receive(&mut self, line: &[u8], now: Instant) -> Result<()> {
         match message::trimmed(line) {
             _ if self.closed.is_some() => {}
@@ -76,6 +95,15 @@ impl<O: Clone> Peer<O> {
             {
                 (None, "its `id` is not a number or a string".into())
             }
+            Ok(message)
+                if message.method.as_deref() == Some("$attachment")
+                    && self.features.attachments
+                    && batch.is_none() =>
+            {
+                let Announcement { length } =
+                    message.params().map_err(|failure| failure.with_code(code::PROTOCOL))?;
+                return self.inbox.announce(length, &self.limits);
+            }
             Ok(message) if message.method.is_some() => {
                 match invalid(&message).filter(|_| self.side == Side::Plugin) {
                     Some(cause) => (message.id, cause.into()),
@@ -103,6 +131,7 @@ impl<O: Clone> Peer<O> {
         if self.side == Side::Host {
             return Err(garbage(json, &cause));
         }
+        self.inbox.take();
         let is_json = std::str::from_utf8(json)
             .is_ok_and(|text| serde_json::from_str::<IgnoredAny>(text).is_ok());
         let error =
@@ -113,7 +142,7 @@ impl<O: Clone> Peer<O> {
 
     fn receive_reply(&mut self, id: u64, message: Message<'_>) {
         let (recipient, lateness) = self.calls.finish(id);
-        let (refs, checked) = self.objects.import(&message.refs, &self.limits);
+        let (refs, checked) = self.objects.import(&message.refs, &self.inbox.take(), &self.limits);
         let failure = lateness.or(message.error.map(Into::into)).or(checked.err());
         match (recipient, failure) {
             (Recipient::Caller, None) => {
@@ -131,7 +160,7 @@ impl<O: Clone> Peer<O> {
 
     fn receive_request(&mut self, message: &Message<'_>, batch: Option<u64>, now: Instant) {
         let method = message.method.as_deref().unwrap_or_default();
-        let (refs, checked) = self.objects.import(&message.refs, &self.limits);
+        let (refs, checked) = self.objects.import(&message.refs, &self.inbox.take(), &self.limits);
         let ticket = Ticket { id: message.id.map(|id| id.get().into()), batch };
         self.serving += 1;
         batch
@@ -172,8 +201,20 @@ impl<O: Clone> Peer<O> {
                 let depth = message.depth.unwrap_or(inferred);
                 match checked.and_then(|()| self.admit(message, method, depth)) {
                     Ok((target, args)) => {
-                        let request =
-                            Request { ticket, target, method: method.into(), args, refs, depth };
+                        // The answers to a batch share one line, so nothing can go between them.
+                        let takes_attachments = message.attachments == Some(true)
+                            && self.features.attachments
+                            && batch.is_none();
+                        let method = method.into();
+                        let request = Request {
+                            ticket,
+                            target,
+                            method,
+                            args,
+                            refs,
+                            takes_attachments,
+                            depth,
+                        };
                         return self.events.push_back(Event::Request(request));
                     }
                     Err(failure) => Err(failure),
@@ -220,6 +261,7 @@ impl<O: Clone> Peer<O> {
             match reference {
                 Ref::Theirs(_, number) => self.release(number),
                 Ref::Ours(_, object) => self.events.push_back(Event::Discard(object)),
+                Ref::Attached(_) => {}
             }
         }
     }

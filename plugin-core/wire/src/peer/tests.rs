@@ -1,6 +1,7 @@
 //! Two peers, joined by pipes that deliver a line whenever the test says.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::io::BufRead;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -14,14 +15,17 @@ use crate::{RefKind, code};
 const SECOND: Duration = Duration::from_secs(1);
 const TIMEOUT: Timeout = Timeout::Call(Duration::from_secs(10), Duration::from_secs(2));
 
+/// What attachments are made of. It must not be taken for lines.
+const ATTACHED: &[u8] = b"\n{\xff";
+
 /// Every object is a clone of one `Rc`, so a leak shows in its count.
 type Object = Rc<()>;
 
 /// A peer, and all that its user holds.
 struct End {
     peer: Peer<Object>,
-    /// The lines on their way to it.
-    inbox: VecDeque<Vec<u8>>,
+    /// The bytes on their way to it.
+    inbox: VecDeque<u8>,
     waiting: BTreeSet<u64>,
     tickets: Vec<Ticket>,
     held: Vec<(RefKind, u64)>,
@@ -38,9 +42,13 @@ impl End {
 
     fn keep(&mut self, refs: Vec<Ref<Object>>) {
         for reference in refs {
-            if let Ref::Theirs(kind, number) = reference {
-                assert!(!self.held.contains(&(kind, number)));
-                self.held.push((kind, number));
+            match reference {
+                Ref::Theirs(kind, number) => {
+                    assert!(!self.held.contains(&(kind, number)));
+                    self.held.push((kind, number));
+                }
+                Ref::Attached(bytes) => assert_eq!(*bytes, *ATTACHED.repeat(bytes.len() / 3)),
+                Ref::Ours(..) => {}
             }
         }
     }
@@ -71,7 +79,7 @@ impl End {
         }
     }
 
-    /// Up to three references: new objects, and some that it holds.
+    /// Up to three references: new objects, attachments, and some that it holds.
     fn refs(&self, object: &Object, seed: usize) -> Vec<Ref<Object>> {
         let pick = |at: usize| match (
             seed >> (2 * at + 2) & 3,
@@ -79,6 +87,7 @@ impl End {
         ) {
             (0, Some(&(kind, number))) => Ref::Theirs(kind, number),
             (1, _) => Ref::Ours(RefKind::Stream, Rc::clone(object)),
+            (2, _) => Ref::Attached(ATTACHED.repeat(seed % 5).into()),
             _ => Ref::Ours(RefKind::Handle, Rc::clone(object)),
         };
         (0..seed % 4).map(pick).collect()
@@ -168,14 +177,21 @@ impl Pair {
                     .for_each(|at| end.peer.release(end.held.swap_remove(at).1));
             }
             Step::Write => {
-                let output = end.peer.take_output();
+                let mut output = end.peer.take_output();
                 end.peer.written(&output.timed, self.now);
-                let lines = output.bytes.split_inclusive(|&byte| byte == b'\n').map(Vec::from);
-                self.ends[1 - side].inbox.extend(lines);
+                while !output.is_empty() {
+                    let count = output.piece().len().min(seed + 1);
+                    self.ends[1 - side].inbox.extend(&output.piece()[..count]);
+                    output.advance(count);
+                }
             }
             Step::Read => {
-                if let Some(line) = end.inbox.pop_front() {
-                    end.peer.receive(&line, self.now).unwrap();
+                let mut line = Vec::new();
+                end.inbox.read_until(b'\n', &mut line).unwrap();
+                end.peer.receive(&line, self.now).unwrap();
+                if let Some(length) = end.peer.expected_bytes() {
+                    let bytes: Vec<_> = end.inbox.drain(..length).collect();
+                    end.peer.receive_attachment(bytes.into()).unwrap();
                 }
             }
             Step::Wait => {
@@ -267,7 +283,7 @@ fn two_calls() -> Pair {
 #[test]
 fn a_time_out_cancels_its_own_call_alone() {
     let mut pair = two_calls();
-    let cancel: Value = serde_json::from_slice(&pair.ends[0].peer.take_output().bytes).unwrap();
+    let cancel: Value = serde_json::from_slice(pair.ends[0].peer.take_output().piece()).unwrap();
     assert_eq!(cancel, json!({"jsonrpc": "2.0", "method": "$cancel", "params": {"id": 1}}));
     pair.settle();
     assert_eq!(pair.codes(), [code::TIMEOUT]);
@@ -340,7 +356,7 @@ fn answer_of(side: Side, line: &str) -> Value {
     end.peer.receive(line.as_bytes(), Instant::now()).unwrap();
     end.act();
     end.tickets.into_iter().for_each(|ticket| end.peer.answer(ticket, Ok((b"true", &[]))));
-    serde_json::from_slice(&end.peer.take_output().bytes).unwrap_or_default()
+    serde_json::from_slice(end.peer.take_output().piece()).unwrap_or_default()
 }
 
 #[test]
@@ -388,4 +404,31 @@ fn a_plugin_answers_what_is_malformed_as_json_rpc_says() {
         };
         assert_eq!(found, expected, "{line}");
     }
+}
+
+#[test]
+fn attachments_are_refused_past_the_limit_before_they_are_read() {
+    let announce = |end: &mut End, length: Value| {
+        let line = json!({"method": "$attachment", "params": {"length": length}}).to_string();
+        end.peer
+            .receive(line.as_bytes(), Instant::now())
+            .map_err(|it| it.code().unwrap().to_owned())
+    };
+    let host = || End::new(Side::Host, Limits { message_bytes: 1000, ..Limits::DEFAULT });
+    for (length, code) in
+        [(json!(1001), code::LIMIT), (json!(u64::MAX), code::LIMIT), (json!(-1), code::PROTOCOL)]
+    {
+        assert_eq!(announce(&mut host(), length).unwrap_err(), code);
+    }
+    // Those of one message count together, and an empty one is not free.
+    for (length, fitting) in [(400, 2), (0, 15)] {
+        let mut end = host();
+        for _ in 0..fitting {
+            announce(&mut end, length.into()).unwrap();
+            end.peer.receive_attachment(vec![0; length].into()).unwrap();
+        }
+        assert_eq!(announce(&mut end, length.into()).unwrap_err(), code::LIMIT);
+    }
+    let line = r#"{"id":1,"method":"m","params":{"instance":1},"refs":[{"attachment":0}]}"#;
+    assert_eq!(answer_of(Side::Host, line)["error"]["data"]["code"], code::PROTOCOL);
 }

@@ -81,7 +81,7 @@ impl Process {
         // It is sent before anything reads, so that whatever goes wrong at the start is its error.
         let (session, params) = (Arc::clone(&process.session), serde_json::to_vec(hello)?);
         let pending =
-            session.send(None, "$hello", (&params, Vec::new()), Some(Timeout::Start(limits.start)));
+            session.send("$hello", (&params, Vec::new()), Some(Timeout::Start(limits.start)));
         spawn_thread("watch", move || watch_over(&session, &watch))?;
         Ok((process, pending.and_then(Pending::wait)))
     }
@@ -216,7 +216,10 @@ fn read(session: &Arc<Session<Connection>>, mut stdout: Lines, until: Instant) -
     // The error is `None` if the output has ended.
     let outcome = loop {
         let received = match next {
-            Next::Line(line) => session.receive(&line, &mut work),
+            Next::Line(line) => {
+                session.receive(&line, &mut work).map(|length| stdout.expect_attachment(length))
+            }
+            Next::Attachment(bytes) => session.receive_attachment(bytes),
             Next::Late => break Ok(()),
             Next::End => break Err(None),
             Next::TooLong => Err(too_large("its reply", session.limits().message_bytes as u64)),

@@ -125,6 +125,7 @@ impl Executable {
         process.session.agree(Features {
             cancel: said.has_feature("cancel"),
             handles: said.has_feature("handles"),
+            attachments: said.has_feature("attachments"),
         });
         said.is_serial().map(|is_serial| process.is_serial.set(is_serial));
         Ok(process)

@@ -8,7 +8,7 @@ use plugin_core_runtime::{
     BoxFuture, Object, OwnedRequest, Payload, Ref, Request, Scope, Sink, block_on, lock,
 };
 use plugin_core_wire::peer::Timeout;
-use plugin_core_wire::{Limits, Result};
+use plugin_core_wire::{Format, Limits, Result};
 
 use super::connection::Process;
 use super::executable::Executable;
@@ -30,12 +30,13 @@ impl Loader for Executable {
         let logger = Logger::new(creation.context.clone());
         let first = Created::new(self.process(0, &creation)?, &creation, &logger)?;
         let width = self.turn_width(&creation.spec, &first.process);
+        let format = first.process.session.format();
         let created = [Some(first)]
             .into_iter()
             .chain((1..width.unwrap_or(1)).map(|_| None))
             .map(Mutex::new)
             .collect();
-        let instance = Arc::new(Instance { created, executable: self, creation, logger });
+        let instance = Arc::new(Instance { created, executable: self, creation, logger, format });
         Ok(match width {
             Some(_) => Arc::new(Serial(instance)),
             None => Arc::new(Placed { instance, place: 0, _turn: None }),
@@ -61,7 +62,7 @@ impl Created {
             creation.request(number, |_| session.features().handles, None);
         process.set_logger(number, Some(logger.clone()));
         let made = session
-            .send(None, "$create", (&bytes, refs), process.call_timeout())
+            .send("$create", (&bytes, refs), process.call_timeout())
             .and_then(|it| it.wait());
         if let Err(failure) = made {
             // A constructor that was given up may finish all the same.
@@ -84,7 +85,7 @@ impl Drop for Created {
             let destroy = || {
                 process
                     .session
-                    .send(None, "$destroy", (params.as_bytes(), Vec::new()), Some(timeout))?
+                    .send("$destroy", (params.as_bytes(), Vec::new()), Some(timeout))?
                     .wait()
             };
             // It has to go even if the work that drops it has been cancelled.
@@ -106,6 +107,8 @@ struct Instance {
     executable: Arc<Executable>,
     creation: Creation,
     logger: Logger,
+    /// What its first process takes.
+    format: Format,
 }
 
 impl Instance {
@@ -169,6 +172,10 @@ impl Object for Placed {
         })
     }
 
+    fn format(&self) -> Format {
+        self.instance.format
+    }
+
     fn limits(&self) -> &Limits {
         self.instance.limits()
     }
@@ -203,6 +210,10 @@ impl Object for Serial {
 
     fn start(self: Arc<Self>, request: OwnedRequest) -> BoxFuture<Result<Payload>> {
         Box::pin(async move { Arc::new(self.place().await?).start(request).await })
+    }
+
+    fn format(&self) -> Format {
+        self.0.format
     }
 
     fn limits(&self) -> &Limits {

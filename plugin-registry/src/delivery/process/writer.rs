@@ -40,9 +40,11 @@ impl Writer {
     pub(super) fn flush<P: Pipe>(&self, session: &Arc<Session<P>>) {
         let mut state = lock(&self.0);
         let Some(mut stdin) = state.stdin.take() else { return };
-        let output = session.take_output();
-        let written = stdin.try_write(&output.bytes);
-        if written == output.bytes.len() {
+        let mut output = session.take_output();
+        while let written @ 1.. = stdin.try_write(output.piece()) {
+            output.advance(written);
+        }
+        if output.is_empty() {
             state.stdin = Some(stdin);
             return session.written(&output.timed);
         }
@@ -54,7 +56,7 @@ impl Writer {
             sender
         });
         let (shared, session) = (Arc::clone(&self.0), Arc::clone(session));
-        let _ = thread.send(Box::new(move || drain(&shared, &session, stdin, output, written)));
+        let _ = thread.send(Box::new(move || drain(&shared, &session, stdin, output)));
     }
 
     /// When the plugin last took any input, if some is waiting for it. With `reset`, that is now.
@@ -77,19 +79,18 @@ fn drain<P: Pipe>(
     session: &Session<P>,
     mut stdin: Inlet,
     mut output: Output,
-    mut written: usize,
 ) {
     loop {
-        while written < output.bytes.len() {
+        while !output.is_empty() {
             // If the process is gone, the reading side will say so.
-            let Some(more) = stdin.write(&output.bytes[written..]) else { return };
-            written += more;
+            let Some(written) = stdin.write(output.piece()) else { return };
+            output.advance(written);
             lock(shared).last_progress = Some(Instant::now());
         }
         session.written(&output.timed);
         let mut state = lock(shared);
-        (output, written) = (session.take_output(), 0);
-        if output.bytes.is_empty() {
+        output = session.take_output();
+        if output.is_empty() {
             (state.stdin, state.last_progress) = (Some(stdin).filter(|_| !state.is_closed), None);
             return;
         }
