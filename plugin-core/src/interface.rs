@@ -45,7 +45,8 @@ pub trait Interface: Send + Sync + 'static {
     }
 }
 
-/// An interface that is not `local`.
+/// An interface that is not `local`, so that a [`Handle`](crate::Handle) to it can be sent. Only
+/// [`#[interface]`](macro@crate::interface) implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an interface that can cross a boundary",
     note = "a `Handle` in a call needs a trait with `#[interface]`, and without `local`"

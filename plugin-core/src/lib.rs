@@ -63,6 +63,7 @@
 //!
 //! # Features
 //!
+//! - `schema`: `#[interface(schema)]` describes an interface's types, which then derive `JsonSchema` from schemars 1.
 //! - `tokio`: an exported plugin's methods run inside a tokio runtime of its own. In a host, its handles and streams
 //!   run inside the runtime that they were made in.
 //! - `tracing`: a plugin's events reach the host's subscriber. Both sides turn it on.
@@ -121,7 +122,7 @@ pub use crate::context::{Context, Level};
 pub use crate::error::{Error, Result};
 pub use crate::handle::Handle;
 pub use crate::instance::Instance;
-pub use crate::interface::Interface;
+pub use crate::interface::{Interface, Portable};
 pub use crate::manifest::Manifest;
 pub use crate::metadata::{Delivery, Metadata, PluginInfo};
 pub use crate::method::Method;
@@ -130,7 +131,7 @@ pub use crate::plugin::{Configure, Plugin};
 pub use crate::problem::Problem;
 pub use crate::schema::InterfaceSchema;
 pub use crate::spec::Spec;
-pub use crate::stream::{IntoItem, Items, Sender, Stream};
+pub use crate::stream::{IntoItem, IntoIter, Sender, Stream};
 pub use crate::style::CommandStyle;
 pub use crate::text::Printable;
 pub use crate::transport::{Encoding, Transport};
@@ -151,7 +152,6 @@ pub mod __private {
     pub use crate::export::module;
     pub use crate::export::process::serve;
     pub use crate::export::record::{Export, erase};
-    pub use crate::interface::Portable;
     pub use crate::method::{Omissible, Required, unknown_method};
     pub use crate::name::{assert_kind, assert_name};
     pub use crate::plugin::{configured, defaulted};

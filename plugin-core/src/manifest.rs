@@ -1,3 +1,4 @@
+use plugin_core_runtime::bridge::ManifestDetails;
 use plugin_core_wire::abi::ABI;
 use plugin_core_wire::module::MODULE_ABI;
 use plugin_core_wire::setup::{PROTOCOL, with_key};
@@ -49,11 +50,26 @@ impl Manifest {
         Self::parse_with_nesting(section, NESTING)
     }
 
-    /// As [`parse`](Self::parse), which takes 64 levels of nesting, with another limit.
-    ///
-    /// # Errors
-    /// As [`parse`](Self::parse).
-    pub fn parse_with_nesting(section: &[u8], nesting: usize) -> Result<Self> {
+    /// [`Delivery::Library`], [`Delivery::Executable`] or [`Delivery::Wasm`].
+    pub fn delivery(&self) -> Delivery {
+        self.delivery
+    }
+
+    /// The fastest encoding that the file accepts.
+    pub fn encoding(&self) -> Encoding {
+        self.encoding
+    }
+
+    /// The plugins in the file.
+    pub fn plugins(&self) -> &[Spec] {
+        &self.plugins
+    }
+}
+
+impl ManifestDetails for Manifest {
+    type Error = Error;
+
+    fn parse_with_nesting(section: &[u8], nesting: usize) -> Result<Self> {
         let malformed = |error: serde_json::Error| match error.to_string().contains("recursion") {
             true => too_deep(nesting.min(JSON_NESTING)).into(),
             false => invalid(error),
@@ -77,11 +93,7 @@ impl Manifest {
         }
     }
 
-    /// Reads a manifest that is parsed already, and has at most `nesting` levels.
-    ///
-    /// # Errors
-    /// As [`parse`](Self::parse).
-    pub fn from_value(document: &Value, nesting: usize) -> Result<Self> {
+    fn from_value(document: &Value, nesting: usize) -> Result<Self> {
         if depth(document) > nesting {
             return Err(too_deep(nesting).into());
         }
@@ -124,44 +136,24 @@ impl Manifest {
         })
     }
 
-    /// [`Delivery::Library`], [`Delivery::Executable`] or [`Delivery::Wasm`].
-    pub fn delivery(&self) -> Delivery {
-        self.delivery
-    }
-
-    /// The fastest encoding that the file accepts.
-    pub fn encoding(&self) -> Encoding {
-        self.encoding
-    }
-
-    /// Whether the file was built with `panic = "abort"`.
-    pub fn aborts_on_panic(&self) -> bool {
+    fn aborts_on_panic(&self) -> bool {
         self.aborts
     }
 
-    /// Whether it says that a plugin is built in, which is never believed.
-    pub fn claims_builtin(&self) -> bool {
+    fn claims_builtin(&self) -> bool {
         self.claims_builtin
     }
 
-    /// Whether the process can tie its own life to the host's.
-    pub fn binds_itself(&self) -> bool {
+    fn binds_itself(&self) -> bool {
         self.binds
     }
 
-    /// Whether the process answers one call at a time, if it says.
-    pub fn is_serial(&self) -> Option<bool> {
+    fn is_serial(&self) -> Option<bool> {
         self.serial
     }
 
-    /// Whether its `features` list this one, such as `handles`.
-    pub fn has_feature(&self, name: &str) -> bool {
+    fn has_feature(&self, name: &str) -> bool {
         self.features.iter().any(|feature| feature == name)
-    }
-
-    /// The plugins in the file.
-    pub fn plugins(&self) -> &[Spec] {
-        &self.plugins
     }
 }
 

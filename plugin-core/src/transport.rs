@@ -50,6 +50,8 @@ pub trait Transport: Send + Sync + 'static {
     /// As [`call`](Self::call), for a method that may return a stream. `each` is then given its items as they
     /// come, and the result is `None`. An error from `each` ends the stream.
     ///
+    /// It is for those who call the transport that `Entry::connect` gives. The registry never calls it on a host's own.
+    ///
     /// # Errors
     /// As [`call`](Self::call), or the first from `each`.
     fn call_each(

@@ -39,5 +39,5 @@ pub use plugin_resolve::{Artifact, Executable};
 pub use crate::about::{About, Declared, Flag, Layout, Request};
 pub use crate::host::Host;
 pub use crate::listing::{Detail, Listed, Listing};
-pub use crate::plan::{Change, Plan, code};
+pub use crate::plan::{Change, Plan, code, fingerprint};
 pub use crate::text::read_text;

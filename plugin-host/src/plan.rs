@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Artifact;
@@ -96,9 +98,22 @@ impl Plan {
         self
     }
 
+    /// Sets [`diff`](Self::diff).
+    #[must_use]
+    pub fn with_diff(self, diff: impl Into<String>) -> Self {
+        Self { diff: diff.into(), ..self }
+    }
+
     /// Sets [`precondition`](Self::precondition).
     #[must_use]
     pub fn with_precondition(self, precondition: impl Into<String>) -> Self {
         Self { precondition: precondition.into(), ..self }
     }
+}
+
+/// A [precondition](Plan::precondition) that changes when one of the files appears, goes, or gets another length or
+/// modification time. A link counts as itself, and not as its target. Only compare the text; its form may change.
+pub fn fingerprint(files: &[impl AsRef<Path>]) -> String {
+    let stamp = |file: &Path| file.symlink_metadata().ok().map(|it| (it.len(), it.modified().ok()));
+    format!("{:?}", files.iter().map(|file| stamp(file.as_ref())).collect::<Vec<_>>())
 }

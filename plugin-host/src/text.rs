@@ -8,6 +8,6 @@ use plugin_core::Result;
 /// # Errors
 /// If it is not a regular file, is longer than `limit` bytes, or is in another encoding. The error does not
 /// name the file.
-pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
-    plugin_registry_input::read_text(path, limit)
+pub fn read_text(path: impl AsRef<Path>, limit: u64) -> Result<Option<String>> {
+    plugin_registry_input::read_text(path.as_ref(), limit)
 }

@@ -242,7 +242,7 @@ impl Builder {
             (old.kind(), old.version()) == (interface.kind(), interface.version())
         };
         if !self.settings.public.interfaces.iter().any(is_same) {
-            self.settings.services.iter().for_each(|service| interface.add_service(service));
+            self.settings.services.iter().for_each(|&service| interface.add_service(service));
             self.settings.public.interfaces.push(interface);
         }
         self
@@ -273,18 +273,18 @@ impl Builder {
     /// ```
     pub fn provide<T: Interface + ?Sized>(mut self, service: Arc<T>) -> Self {
         self.settings.context = self.settings.context.with_service(Handle::new(service));
-        let schema = plugin_core::InterfaceSchema::of::<T>();
+        let describe = plugin_core::InterfaceSchema::with_service::<T>;
         self.settings
             .public
             .interfaces
             .iter_mut()
-            .for_each(|interface| interface.add_service(&schema));
-        self.settings.services.push(schema);
+            .for_each(|interface| interface.add_service(describe));
+        self.settings.services.push(describe);
         self
     }
 
     /// Runs WebAssembly modules in `sandbox`, which is a `plugin_wasm::Sandbox`. Without one, modules are listed,
-    /// installed and removed, but not loaded.
+    /// installed and removed, but not loaded. `Engine` is internal, and no other type may implement it.
     pub fn sandbox(mut self, sandbox: impl Engine) -> Self {
         self.settings.public.engine = Some(Arc::new(sandbox));
         self
@@ -448,7 +448,7 @@ impl Builder {
     /// The plugins in one file, which need not be installed. There are none in a command. It runs nothing.
     ///
     /// # Errors
-    /// If the file is damaged, or is built for another machine.
+    /// If the file is absent or damaged, is built for another machine, or is refused by this builder's settings.
     pub fn inspect(&self, file: impl AsRef<Path>) -> Result<Vec<Entry>, Problem> {
         self.inspect_with(file.as_ref(), self.settings.clone())
     }
@@ -456,14 +456,17 @@ impl Builder {
     /// As [`inspect`](Self::inspect), for a file that may be built for another machine.
     ///
     /// # Errors
-    /// If the file is damaged.
+    /// If the file is absent or damaged, or is refused by this builder's settings.
     pub fn inspect_foreign(&self, file: impl AsRef<Path>) -> Result<Vec<Entry>, Problem> {
         self.inspect_with(file.as_ref(), Settings { any_platform: true, ..self.settings.clone() })
     }
 
     fn inspect_with(&self, file: &Path, settings: Settings) -> Result<Vec<Entry>, Problem> {
-        let mut found = Found { adapter: None, ..self.start(settings) };
-        found.add_findings(found.scanner.any_file(file, Origin::File), Origin::File);
+        let mut found = Found { adapter: None, problems: Vec::new(), ..self.start(settings) };
+        found.add_findings(
+            found.scanner.any_file(&plugin_registry_input::absolute(file), Origin::File),
+            Origin::File,
+        );
         found.entries.retain(|entry| entry.delivery() != Delivery::Command);
         found
             .problems

@@ -85,14 +85,15 @@ impl InterfaceSpec {
         &self.methods
     }
 
-    /// Its description as an OpenRPC document, with the services that its host provides.
+    /// Its description as an OpenRPC document, with the services that its host provides. It is `null` for a spec that
+    /// was deserialised without one.
     pub fn to_openrpc(&self) -> Value {
         self.schema.to_value()
     }
 
-    pub(crate) fn add_service(&mut self, service: &InterfaceSchema) {
+    pub(crate) fn add_service(&mut self, describe: fn(InterfaceSchema) -> InterfaceSchema) {
         if let Document::Lazy(schema) = &mut self.schema {
-            *schema = schema.clone().with_service(service);
+            *schema = describe(schema.clone());
         }
     }
 

@@ -1,4 +1,5 @@
-//! Finds, lists and loads a host's plugins: built-ins, shared libraries, executables and commands.
+//! Finds, lists and loads a host's plugins: built-ins, shared libraries, executables, WebAssembly modules and
+//! commands.
 //!
 //! ```
 //! #[plugin_core::interface(kind = "Greeter", version = "1.0.0")]
@@ -31,7 +32,10 @@
 //! ```
 //!
 //! Building a [`Registry`] reads files and runs none of them. A bad file becomes a [`Problem`] and
-//! hides no other. A plugin is opened at its first `load`, and then runs with the host's rights.
+//! hides no other. A plugin is opened at its first `load`, and then runs with the host's rights, unless it is a
+//! module in the [sandbox](Builder::sandbox).
+//!
+//! The features `tokio` and `tracing` turn on those of `plugin-core`.
 
 mod builder;
 mod command;

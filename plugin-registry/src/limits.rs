@@ -67,8 +67,8 @@ impl Limits {
 
     /// Sets how many calls may be inside each other, as host and plugin call back and forth; 64 by default.
     #[must_use]
-    pub fn with_call_nesting(mut self, most: u32) -> Self {
-        self.calls.call_nesting = most;
+    pub fn with_call_nesting(mut self, most: usize) -> Self {
+        self.calls.call_nesting = most.try_into().unwrap_or(u32::MAX);
         self
     }
 

@@ -25,7 +25,8 @@ pub(crate) struct Settings {
     pub(crate) refuse_writable: bool,
     pub(crate) share_terminal: bool,
     pub(crate) sandboxed_only: bool,
-    pub(crate) services: Vec<plugin_core::InterfaceSchema>,
+    /// Each adds one of the host's services to a schema.
+    pub(crate) services: Vec<fn(plugin_core::InterfaceSchema) -> plugin_core::InterfaceSchema>,
     /// The most processes for a plugin that answers one call at a time.
     pub(crate) processes: usize,
     pub(crate) log: Option<Arc<Log>>,

@@ -21,8 +21,8 @@ pub enum Outcome {
     Builtin,
 }
 
-/// The rule that decided. Those up to `Substring` are in order, strongest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+/// The rule that decided. A stronger rule compares as less than a weaker one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Rule {
@@ -40,6 +40,33 @@ pub enum Rule {
     Contents,
     /// It is the only artifact that no other listed plugin accounts for.
     Elimination,
+}
+
+impl Rule {
+    /// New variants come last, so that the older ones keep their numbers.
+    fn rank(self) -> u8 {
+        match self {
+            Self::ExactName => 0,
+            Self::ExactImage => 1,
+            Self::Command => 2,
+            Self::Contents => 3,
+            Self::SanitizedName => 4,
+            Self::Substring => 5,
+            Self::Elimination => 6,
+        }
+    }
+}
+
+impl Ord for Rule {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.rank().cmp(&other.rank())
+    }
+}
+
+impl PartialOrd for Rule {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 impl fmt::Display for Outcome {

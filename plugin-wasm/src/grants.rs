@@ -1,16 +1,15 @@
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use plugin_core::Interface;
 use plugin_registry_input::absolute;
 
 /// What a host lets a module do, beyond calling the handles that it is passed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Grants {
     /// Each folder, and whether it may be written.
     pub(crate) folders: Vec<(PathBuf, bool)>,
-    pub(crate) variables: Vec<OsString>,
+    pub(crate) variables: Vec<String>,
     /// The kinds of the services.
     pub(crate) services: Vec<&'static str>,
 }
@@ -35,7 +34,7 @@ impl Grants {
     }
 
     /// Lets it read one of the host's environment variables.
-    pub fn env(mut self, name: impl Into<OsString>) -> Self {
+    pub fn env(mut self, name: impl Into<String>) -> Self {
         self.variables.push(name.into());
         self
     }

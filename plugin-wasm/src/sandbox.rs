@@ -57,8 +57,8 @@ impl Sandbox {
         self
     }
 
-    /// Lets users grant only these words, such as `read:project`. `env:*` stands for every variable. By default
-    /// they may grant any.
+    /// Lets users grant only these words, such as `read:project`. `env:*` stands for every variable, and no other
+    /// word includes another. By default they may grant any. A second call replaces the first one's words.
     pub fn users_may_grant(self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { grantable: Some(words.into_iter().map(Into::into).collect()), ..self }
     }
@@ -75,7 +75,7 @@ impl Sandbox {
 
     /// Keeps compiled code in this folder, in place of `cache` in the host's home.
     pub fn cache_dir(self, dir: impl Into<PathBuf>) -> Self {
-        Self { cache_dir: Some(dir.into()), ..self }
+        Self { cache_dir: Some(plugin_registry_input::absolute(&dir.into())), ..self }
     }
 
     /// All that the host and the user have granted to one instance.

@@ -29,7 +29,7 @@ impl Host for Cargo {
     }
 
     fn plugins(&self, _request: &Request) -> Result<Listing> {
-        Ok(program::builtins("cargo", locate().as_deref(), builtins))
+        Ok(super::builtins::listing("cargo", locate().as_deref(), builtins))
     }
 }
 

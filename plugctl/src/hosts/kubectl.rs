@@ -44,7 +44,7 @@ impl Host for Kubectl {
         Ok(self
             .builtins
             .get_or_init(|| {
-                program::builtins("kubectl", program::locate("kubectl").as_deref(), list)
+                super::builtins::listing("kubectl", program::locate("kubectl").as_deref(), list)
             })
             .clone())
     }

@@ -1,5 +1,6 @@
 //! The hosts that are built in.
 
+mod builtins;
 mod cargo;
 mod kubectl;
 

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Delivery, Error, Metadata, PluginInfo, Problem, Result};
-use plugin_host::program::fingerprint;
+use plugin_host::fingerprint;
 use plugin_host::{Artifact, Change, Listed, Listing, Plan};
 use plugin_registry::{Builder, Entry, Origin, Registry};
 

@@ -12,6 +12,7 @@ use proc_macro::TokenStream;
 /// |---|---|
 /// | `kind = "ObjectStore"` | the name that users see and that manifests give |
 /// | `version = "1.0.0"` | semver; a plugin fits when its major is the same |
+/// | `schema` | also describe its types, for other languages; it needs the feature `schema` |
 /// | `local` | for built-ins only, and free of the rules below |
 /// | `crate = path` | where `plugin_core` is, if it is renamed or re-exported |
 ///
@@ -48,6 +49,8 @@ pub fn interface(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `name = "example.io/memory"` | required; `[domain/]word` |
 /// | `version = "1.2.0"`, `description = "…"` | default to the crate's |
 /// | `configure` | make it with `Configure` in place of `Default` |
+/// | `config_schema = include_str!("config.json")` | a JSON Schema of its configuration |
+/// | `wants = ["read:project"]` | what it asks to be granted as a WebAssembly module |
 /// | `stateless` | an instance may be made again after its process is lost |
 /// | `deprecated = "use x"` | loading it warns |
 /// | `needs = ["go/v4"]` | plugins that must come earlier in a chain |

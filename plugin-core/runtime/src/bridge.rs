@@ -38,3 +38,30 @@ pub trait Open {
     /// Makes an instance that can be given handles and streams without their types.
     fn open_object(&self, config: &serde_json::Value) -> Result<Arc<dyn Object>>;
 }
+
+/// What only a registry asks of a `Manifest`.
+pub trait ManifestDetails: Sized {
+    /// Why a manifest can't be read.
+    type Error;
+
+    /// Reads the contents of a manifest section, which has at most `nesting` levels.
+    fn parse_with_nesting(section: &[u8], nesting: usize) -> Result<Self, Self::Error>;
+
+    /// Reads a manifest that is parsed already, and has at most `nesting` levels.
+    fn from_value(document: &serde_json::Value, nesting: usize) -> Result<Self, Self::Error>;
+
+    /// Whether the file was built with `panic = "abort"`.
+    fn aborts_on_panic(&self) -> bool;
+
+    /// Whether it says that a plugin is built in, which is never believed.
+    fn claims_builtin(&self) -> bool;
+
+    /// Whether the process can tie its own life to the host's.
+    fn binds_itself(&self) -> bool;
+
+    /// Whether the process answers one call at a time, if it says.
+    fn is_serial(&self) -> Option<bool>;
+
+    /// Whether its `features` list this one, such as `handles`.
+    fn has_feature(&self, name: &str) -> bool;
+}

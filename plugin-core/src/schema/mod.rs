@@ -76,8 +76,8 @@ impl InterfaceSchema {
 
     /// Also describes a service that the host provides to such plugins.
     #[must_use]
-    pub fn with_service(mut self, service: &Self) -> Self {
-        self.parts.extend(service.parts.first());
+    pub fn with_service<T: Interface + ?Sized>(mut self) -> Self {
+        self.parts.push(describe::<T>);
         self
     }
 

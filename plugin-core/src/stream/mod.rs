@@ -153,10 +153,16 @@ impl<T: Send + 'static> futures_core::Stream for Stream<T> {
 }
 
 /// The items of a [`Stream`], for a `for` loop. It blocks while it waits for each.
-#[derive(Debug)]
-pub struct Items<T>(Stream<T>);
+#[must_use = "an iterator does nothing until it is read"]
+pub struct IntoIter<T>(Stream<T>);
 
-impl<T: Send + 'static> Iterator for Items<T> {
+impl<T> fmt::Debug for IntoIter<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IntoIter").finish_non_exhaustive()
+    }
+}
+
+impl<T: Send + 'static> Iterator for IntoIter<T> {
     type Item = Result<T>;
 
     fn next(&mut self) -> Option<Result<T>> {
@@ -166,10 +172,10 @@ impl<T: Send + 'static> Iterator for Items<T> {
 
 impl<T: Send + 'static> IntoIterator for Stream<T> {
     type Item = Result<T>;
-    type IntoIter = Items<T>;
+    type IntoIter = IntoIter<T>;
 
-    fn into_iter(self) -> Items<T> {
-        Items(self)
+    fn into_iter(self) -> IntoIter<T> {
+        IntoIter(self)
     }
 }
 

@@ -16,6 +16,10 @@ fn public_types_cross_threads() {
     fn check<T: Clone + Send + Sync + 'static>() {}
     check::<(Error, Name, Kind, Spec, Manifest, PluginInfo, Problem, Bytes, Context)>();
     check::<Instance<dyn Send + Sync>>();
+    check::<(plugin_core::Handle<dyn Send + Sync>, plugin_core::Sender<u8>)>();
+    check::<(plugin_core::Cancel, plugin_core::InterfaceSchema)>();
+    fn check_unique<T: Send + Sync + Unpin + 'static>() {}
+    check_unique::<(plugin_core::Stream<u8>, plugin_core::IntoIter<u8>)>();
     assert_eq!(size_of::<plugin_core::Result<()>>(), size_of::<usize>());
 }
 

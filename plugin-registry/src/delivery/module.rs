@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use plugin_core::{Delivery, Encoding, Error, Result, Spec, code};
+use plugin_core_runtime::bridge::ManifestDetails;
 use plugin_core_runtime::{Object, lock};
 use plugin_core_wire::Format;
 use plugin_registry_engine::{Compiled, Consent, HasEngine, Launch, Places, cache_in};

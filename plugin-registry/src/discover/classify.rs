@@ -4,6 +4,7 @@ use std::fs::{self, Metadata};
 use std::path::Path;
 
 use plugin_core::{Delivery, Manifest, Name, Problem};
+use plugin_core_runtime::bridge::ManifestDetails;
 use plugin_registry_engine::manifest_section;
 
 use super::file::{

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use plugin_core::{Delivery, Error, Manifest, Name, Problem, code};
+use plugin_core_runtime::bridge::ManifestDetails;
 
 use super::file::Stamp;
 use crate::settings::Settings;

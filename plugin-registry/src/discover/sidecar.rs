@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use plugin_core::{Manifest, Problem, code};
+use plugin_core_runtime::bridge::ManifestDetails;
 use plugin_core_wire::setup::PROTOCOL;
 use plugin_registry_input::layout::fold_case;
 use plugin_registry_input::{at_line, read_text, too_deep};

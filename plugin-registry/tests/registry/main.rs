@@ -60,6 +60,15 @@ fn with_bundle() -> Builder {
 fn a_registry_crosses_threads() {
     fn check<T: Clone + Send + Sync + 'static>() {}
     check::<(Registry, Builder, Instance<dyn Step>)>();
+    check::<plugin_registry::Reloading<dyn Step>>();
+    check::<(plugin_registry::HostSettings, plugin_registry::InterfaceSpec)>();
+}
+
+#[test]
+fn inspecting_a_file_reports_no_mistake_of_the_builders() {
+    let builder = Registry::builder("myapp").disable("not a key");
+    assert!(!builder.build().problems().is_empty());
+    assert!(builder.inspect(std::env::current_exe().unwrap()).unwrap().is_empty());
 }
 
 #[test]

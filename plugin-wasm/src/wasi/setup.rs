@@ -26,7 +26,7 @@ pub(crate) fn context(
     let (mut wasi, mut mounts) = (WasiCtxBuilder::new(), Vec::new());
     wasi.allow_blocking_current_thread(true);
     for name in &grants.variables {
-        if let (Some(name), Ok(value)) = (name.to_str(), env::var(name)) {
+        if let Ok(value) = env::var(name) {
             wasi.env(name, value);
         }
     }

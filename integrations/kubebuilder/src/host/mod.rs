@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::{env, fs};
 
 use plugin_core::{Error, Interface, PluginInfo, Problem, Result, code};
-use plugin_host::program::fingerprint;
+use plugin_host::fingerprint;
 use plugin_host::{About, Artifact, Change, Declared, Host, Layout, Listing, Plan, Request};
 
 use self::discovery::Discovery;

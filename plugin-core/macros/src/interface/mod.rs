@@ -49,8 +49,8 @@ fn try_expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
         quote!(#(#cfgs)* #krate::Method::__new(#name, #args, &[#(#optional),*], #has_default))
     });
     let check = quote_spanned!(kind.span()=> const _: () = #krate::__private::assert_kind(#kind););
-    let portable = (!is_local)
-        .then(|| quote!(#[allow(deprecated)] impl #krate::__private::Portable for dyn #ident {}));
+    let portable =
+        (!is_local).then(|| quote!(#[allow(deprecated)] impl #krate::Portable for dyn #ident {}));
     Ok(quote! {
         #item
         #check

@@ -8,6 +8,7 @@ use std::ptr;
 use std::sync::{Arc, Mutex};
 
 use plugin_core::{Encoding, Error, Level, Manifest, Result, code};
+use plugin_core_runtime::bridge::ManifestDetails;
 use plugin_core_runtime::link::{Answer, Boundary, Link, RawCall};
 use plugin_core_runtime::{Object, Ref, Request, Sink, abi, guard, lock};
 use plugin_core_wire::abi::{

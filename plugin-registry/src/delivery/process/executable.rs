@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use plugin_core::{Error, Manifest, Result, Spec, code};
+use plugin_core_runtime::bridge::ManifestDetails;
 use plugin_core_runtime::lock;
 use plugin_core_wire::setup::{Features, Hello, PROTOCOL};
 use serde_json::Value;
