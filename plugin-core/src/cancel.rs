@@ -25,6 +25,7 @@ use plugin_core_runtime::{Scope, Token};
 /// assert_eq!(answer, "stopped");
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use = "a token cancels only the calls that run in its `scope`"]
 pub struct Cancel(Token);
 
 impl Cancel {

@@ -100,8 +100,8 @@ impl Context {
     /// The service that the host provides for the interface `T`.
     ///
     /// # Errors
-    /// [`NOT_FOUND`](code::NOT_FOUND) if the host provides none of that kind, and
-    /// [`INCOMPATIBLE`](code::INCOMPATIBLE) if it has another major version.
+    /// [`NOT_FOUND`](code::NOT_FOUND) if the host provides none of that kind, or has not granted it to this module.
+    /// [`INCOMPATIBLE`](code::INCOMPATIBLE) if it has another major version, or is `local` and this is no built-in.
     pub fn host<T: Interface + ?Sized>(&self) -> Result<Handle<T>> {
         let (host, kind, version) = (&self.host_name, T::KIND, T::VERSION);
         let of_kind = self.services.iter().filter(|(id, _)| id.kind == kind);

@@ -32,12 +32,24 @@ fn root_of(dir: &Path) -> Option<PathBuf> {
 
 /// # Upkeep
 impl Installer {
-    /// What is damaged in the store, each with its remedy. A package's files are judged by their sizes, or with
-    /// `verify` by the checksums that they had when they were installed.
+    /// What is damaged in the store, each with its remedy. A package's files are judged by their sizes.
     ///
     /// # Errors
     /// If the store's folders can't be read.
-    pub fn damage(&self, verify: bool) -> Result<Vec<Problem>> {
+    pub fn problems(&self) -> Result<Vec<Problem>> {
+        self.damage(Depth::Sizes)
+    }
+
+    /// As [`problems`](Self::problems), but reads each file, and compares it with the checksum that it had when it
+    /// was installed.
+    ///
+    /// # Errors
+    /// If the store's folders can't be read.
+    pub fn verify(&self) -> Result<Vec<Problem>> {
+        self.damage(Depth::Contents)
+    }
+
+    fn damage(&self, depth: Depth) -> Result<Vec<Problem>> {
         let (store, mut seen) = (&self.store, HashSet::new());
         let projects = files::children(&store.path("projects"))?;
         let mut problems = self.damaged_records(&projects)?;
@@ -47,7 +59,7 @@ impl Installer {
             {
                 problems.extend(
                     seen.insert((link.name.clone(), link.id.clone()))
-                        .then(|| self.damaged_package(&link, dir, verify))
+                        .then(|| self.damaged_package(&link, dir, depth))
                         .flatten(),
                 );
             }
@@ -59,7 +71,7 @@ impl Installer {
         &self,
         link: &Link,
         project: Option<&PathBuf>,
-        verify: bool,
+        depth: Depth,
     ) -> Option<Problem> {
         let (name, package) = (&link.name, self.store.linked(link).unwrap_or_default());
         let remedy = |flag: &str| match (project.map(|dir| root_of(dir)), &package) {
@@ -83,21 +95,18 @@ impl Installer {
                 format!("the package `{name}` has lost its receipt or its file"),
                 remedy(""),
             ),
-            Some(package) => {
-                match package.damage(if verify { Depth::Contents } else { Depth::Sizes }) {
-                    Some(damage) => Problem::new(
-                        format!("the package `{name}` is damaged: {damage}"),
-                        remedy(""),
-                    ),
-                    None if verify && !package.receipt.has_digests => Problem::warning(
-                        format!(
-                            "the package `{name}` is from release 0.1, which kept no checksums of its files"
-                        ),
-                        remedy(" --force"),
-                    ),
-                    None => return None,
+            Some(package) => match package.damage(depth) {
+                Some(damage) => {
+                    Problem::new(format!("the package `{name}` is damaged: {damage}"), remedy(""))
                 }
-            }
+                None if verify && !package.receipt.has_digests => Problem::warning(
+                    format!(
+                        "the package `{name}` is from release 0.1, which kept no checksums of its files"
+                    ),
+                    remedy(" --force"),
+                ),
+                None => return None,
+            },
         };
         Some(problem.with_path(&link.path))
     }

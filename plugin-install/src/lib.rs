@@ -54,7 +54,7 @@ pub use crate::installer::Installer;
 pub use crate::limits::Limits;
 pub use crate::observer::Observer;
 pub use crate::platform::Platform;
-pub use crate::project::{Declaration, LockPolicy, Project};
+pub use crate::project::{Declaration, LockPolicy, Project, Vendored, VendoredBuild};
 pub use crate::publish::{Publication, Published};
 pub use crate::signature::{PublicKey, SecretKey, Signer};
 pub use crate::source::PackageSource;

@@ -14,7 +14,7 @@ pub trait Observer: Send + Sync + 'static {
     fn finished(&self, _name: &str) {}
 
     /// The words that run the plugin commands of `host`, for a remedy. By default they are `HOST plugin`.
-    fn command(&self, host: &str) -> String {
+    fn command_prefix(&self, host: &str) -> String {
         format!("{host} plugin")
     }
 

@@ -26,7 +26,7 @@ impl Installer {
     /// run with [`command_for`](Self::command_for). What `project` declares gets one even before it is installed.
     ///
     /// # Errors
-    /// If the folder can't be written.
+    /// If the folder can't be written, or what the project declares can't be read.
     pub fn write_shims(&self, script: &str, project: Option<&Project>) -> Result<PathBuf> {
         let dir = layout::shims(self.user_store.home.root());
         if self.dry_run {

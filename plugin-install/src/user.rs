@@ -137,7 +137,7 @@ impl Installer {
     ///
     /// # Errors
     /// If the store can't be changed.
-    pub fn remove_unused(&self) -> Result<()> {
+    pub fn remove_unused_packages(&self) -> Result<()> {
         match self.dry_run || !self.store.path("packages").exists() {
             true => Ok(()),
             false => self.store.lock()?.collect_garbage(),

@@ -71,7 +71,8 @@ impl Entry {
         &self.files
     }
 
-    /// Which of a module's [wants](Spec::wants) the user has granted to this installation of it.
+    /// Which of a module's [wants](Spec::wants) the user has granted to this installation of it. Each call reads that
+    /// from a file.
     pub fn granted(&self) -> Vec<String> {
         self.loader.granted(&self.spec, &self.settings.public)
     }

@@ -29,7 +29,8 @@ impl Cluster {
     /// An OpenID Connect token that has expired is renewed and saved, as kubectl does.
     ///
     /// # Errors
-    /// If a file is unreadable or malformed, or the context or its cluster is missing.
+    /// If a file is unreadable or malformed, the context or its cluster is missing, the proxy's URL is wrong, or a token
+    /// can't be renewed.
     pub async fn choose(file: Option<&Path>, context: Option<&str>) -> Result<Self> {
         let files = Files::read(file)?;
         let Some(context) = context.or(files.merged.current_context.as_deref()) else {

@@ -21,6 +21,8 @@ mod oidc;
 mod pem;
 mod proxy;
 
+pub use kube;
+
 pub use crate::client::client;
 pub use crate::cluster::Cluster;
 pub use crate::error::explain;

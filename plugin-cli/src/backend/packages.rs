@@ -88,7 +88,7 @@ impl Backend for Packages<'_> {
         self.files.apply(plan)?;
         // Such a host unlinks packages itself. The removal is done by now, so this can't fail it.
         if self.target.program.versioned_dir().is_some()
-            && let Some(Err(error)) = self.installer().map(Installer::remove_unused)
+            && let Some(Err(error)) = self.installer().map(Installer::remove_unused_packages)
         {
             console::warning(format_args!("old packages were not deleted: {error:#}"));
         }

@@ -51,7 +51,7 @@ impl Observer for Terminal {
         self.bars().insert(name.into(), spinner);
     }
 
-    fn command(&self, _host: &str) -> String {
+    fn command_prefix(&self, _host: &str) -> String {
         self.command.clone()
     }
 

@@ -55,7 +55,6 @@ pub(crate) struct ReleaseDescription<'a> {
     caveats: &'a str,
     plugins: &'a [String],
     platforms: Vec<String>,
-    #[serde(skip)]
     kinds: Vec<&'a str>,
 }
 

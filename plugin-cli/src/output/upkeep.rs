@@ -1,6 +1,7 @@
 //! The results of `vendor`, `pin`, `unpin` and `gc`.
 
-use plugin_install::{Action, PackageChange};
+use plugin_install::VendoredBuild;
+use plugin_registry_input::without_secrets;
 use serde::Serialize;
 
 use super::stdout::Report;
@@ -10,7 +11,7 @@ use super::stdout::Report;
 pub(crate) struct Copied<'a> {
     name: &'a str,
     version: String,
-    uri: &'a str,
+    uri: String,
     sha256: &'a str,
     action: &'static str,
     #[serde(skip)]
@@ -18,18 +19,13 @@ pub(crate) struct Copied<'a> {
 }
 
 impl<'a> Copied<'a> {
-    pub(crate) fn new(change: &'a PackageChange, dry_run: bool) -> Self {
-        let (package, action) = (
-            change.package(),
-            if change.action() == Action::Unchanged { "unchanged" } else { "copied" },
-        );
-        let version = package.version().map(|version| format!("v{version}")).unwrap_or_default();
+    pub(crate) fn new(copy: &'a VendoredBuild, dry_run: bool) -> Self {
         Self {
-            name: package.name(),
-            version,
-            uri: package.uri(),
-            sha256: package.sha256(),
-            action,
+            name: copy.name(),
+            version: format!("v{}", copy.version()),
+            uri: without_secrets(copy.build().uri()).into(),
+            sha256: copy.build().sha256(),
+            action: if copy.is_new() { "copied" } else { "unchanged" },
             dry_run,
         }
     }

@@ -39,7 +39,8 @@ impl<T> Sender<T> {
     /// Sends an item, and blocks while the reader is far behind.
     ///
     /// # Errors
-    /// [`CANCELLED`](code::CANCELLED), if the stream has been dropped. The producer should then stop.
+    /// [`CANCELLED`](code::CANCELLED), if the stream has been dropped, or the call that this thread runs for is
+    /// cancelled while it waits. The producer should then stop.
     pub fn send(&self, item: impl IntoItem<T>) -> Result<()> {
         block_on(self.send_async(item))
     }

@@ -5,7 +5,6 @@ use std::io::{self, BufRead, BufReader, Read};
 use flate2::bufread::MultiGzDecoder;
 use oci_spec::image::Descriptor;
 use plugin_core::{Error, Result, code};
-use plugin_resolve::ImageRef;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 use sha2::{Digest, Sha256};
@@ -18,7 +17,6 @@ use crate::limits::too_large;
 /// A container image for one platform.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
-    digest: String,
     layers: Vec<Layer>,
 }
 
@@ -27,11 +25,6 @@ pub struct Image {
 pub struct Layer(Descriptor);
 
 impl Image {
-    /// The digest of its manifest.
-    pub fn digest(&self) -> &str {
-        &self.digest
-    }
-
     /// Its layers, lowest first.
     pub fn layers(&self) -> &[Layer] {
         &self.layers
@@ -44,20 +37,19 @@ impl Layer {
         self.0.digest().as_ref()
     }
 
-    /// Its size in the registry, in bytes.
-    pub fn size(&self) -> u64 {
+    fn size(&self) -> u64 {
         self.0.size()
     }
 }
 
 impl Repository {
-    /// The image with the digest or the tag that `name` has, or else with the tag `latest`. Where there is one for
+    /// The image with the digest or the tag that this was made with, or else with the tag `latest`. Where there is one for
     /// each platform, it is the one for `platform`.
     ///
     /// # Errors
-    /// [`code::NOT_FOUND`] if there is none, or if the registry can't be reached or refuses.
-    pub fn image(&self, name: &ImageRef, platform: &Platform) -> Result<Image> {
-        let selector = name.digest().or(name.tag()).unwrap_or("latest");
+    /// [`code::NOT_FOUND`] if there is none. Other errors say that the registry can't be reached, or refuses.
+    pub fn image(&self, platform: &Platform) -> Result<Image> {
+        let selector = self.name.digest().or(self.name.tag()).unwrap_or("latest");
         let mut manifest = self.manifest(selector)?;
         if let Content::Index(index) = &manifest.content {
             let fits = |entry: &&Descriptor| {
@@ -72,10 +64,9 @@ impl Repository {
             manifest = self.entry(index.manifests().iter().find(fits).ok_or_else(none)?)?;
         }
         match &manifest.content {
-            Content::Image(image) => Ok(Image {
-                digest: manifest.digest.clone(),
-                layers: image.layers().iter().cloned().map(Layer).collect(),
-            }),
+            Content::Image(image) => {
+                Ok(Image { layers: image.layers().iter().cloned().map(Layer).collect() })
+            }
             Content::Index(_) => Err(invalid(format_args!(
                 "`{selector}` is an index of indexes; name one image by its digest"
             ))

@@ -5,7 +5,7 @@
 //!
 //! let name = "velero/velero-plugin-for-aws:v1.13.0".parse()?;
 //! let repository = Repository::new(&name);
-//! let image = repository.image(&name, &"linux/amd64".parse()?)?;
+//! let image = repository.image(&"linux/amd64".parse()?)?;
 //! for layer in image.layers() {
 //!     let size = repository.read_layer(layer, |tar| std::io::copy(tar, &mut std::io::sink()))?;
 //!     println!("{} holds {size} bytes", layer.digest());

@@ -119,11 +119,8 @@ impl Repository {
         }
     }
 
-    /// Every tag.
-    ///
-    /// # Errors
-    /// [`code::NOT_FOUND`] if there is no such repository, or if the registry can't be reached or refuses.
-    pub fn tags(&self) -> Result<Vec<String>> {
+    /// Every tag. It fails with [`code::NOT_FOUND`] if there is no such repository.
+    pub(crate) fn tags(&self) -> Result<Vec<String>> {
         #[derive(Deserialize)]
         struct Page {
             tags: Option<Vec<String>>,

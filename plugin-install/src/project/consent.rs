@@ -60,7 +60,7 @@ impl Installer {
             code::REFUSED,
             format!(
                 "{declares}\nrun `{} sync` to install them",
-                self.observer.command(self.settings.host())
+                self.observer.command_prefix(self.settings.host())
             ),
         ))
     }

@@ -27,7 +27,7 @@ impl Installer {
     ///
     /// # Errors
     /// As [`select`](Self::select).
-    pub fn declaration(&self, source: &PackageSource) -> Result<Option<Declaration>> {
+    pub fn declaration_for(&self, source: &PackageSource) -> Result<Option<Declaration>> {
         let Kind::Registry(reference) = &source.0 else { return Ok(source.declaration()) };
         let crate::Release { index, name, version, .. } =
             self.select_in_registry(reference, None)?;

@@ -21,6 +21,7 @@ use plugin_core::Result;
 pub use self::declaration::Declaration;
 use self::document::Document;
 pub use self::policy::LockPolicy;
+pub use self::vendor::{Vendored, VendoredBuild};
 use crate::Installer;
 
 /// A folder whose plugins are declared: in its `plugins.toml`, or in the host's own configuration.
@@ -51,7 +52,8 @@ impl Project {
         }
     }
 
-    /// The host that the `plugins.toml` in `dir` or above it names, if it names one.
+    /// The host that the `plugins.toml` in `dir` or above it names, if it names one. A file that can't be read
+    /// names none.
     pub fn host_around(dir: &Path) -> Option<String> {
         document::host_around(dir)
     }

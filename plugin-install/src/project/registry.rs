@@ -22,7 +22,7 @@ impl Installer {
         let case =
             format!("the project wants `{name}` from {place}, which you have not installed from");
         if !is_known && !self.observer.confirm(&format!("{case}. Fetch it from there?")) {
-            let command = self.observer.command(self.settings.host());
+            let command = self.observer.command_prefix(self.settings.host());
             return Err(Error::coded(
                 code::REFUSED,
                 format!("{case}; if you trust that place, run `{command} sync --yes`"),

@@ -3,26 +3,78 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use plugin_core::{Error, Result, code};
+use plugin_core::{Error, Result, Version, code};
 
 use super::goal::Goal;
 use super::policy::check_policy;
 use super::{LockPolicy, Project, lock};
 use crate::files::{self, At};
 use crate::signature::Expectation;
-use crate::{
-    Action, Build, Installer, Package, PackageChange, Platform, PublicKey, Release, Report,
-    parallel,
-};
+use crate::{Build, Installer, Platform, PublicKey, Release, parallel};
+
+/// The builds that [`Installer::vendor`] has put in a mirror, beside the errors of those that it could not.
+#[derive(Clone, Debug, Default)]
+pub struct Vendored {
+    builds: Vec<VendoredBuild>,
+    errors: Vec<Error>,
+}
+
+impl Vendored {
+    /// The builds that are in the mirror.
+    pub fn builds(&self) -> &[VendoredBuild] {
+        &self.builds
+    }
+
+    /// One error for each build that is not.
+    pub fn errors(&self) -> &[Error] {
+        &self.errors
+    }
+}
+
+/// One build in a mirror. Its file there is named by its checksum.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VendoredBuild {
+    name: String,
+    version: Version,
+    build: Build,
+    is_new: bool,
+}
+
+impl VendoredBuild {
+    /// The package's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its version.
+    pub fn version(&self) -> &Version {
+        &self.version
+    }
+
+    /// Its entry in the lock.
+    pub fn build(&self) -> &Build {
+        &self.build
+    }
+
+    /// Whether it was not in the mirror yet.
+    pub fn is_new(&self) -> bool {
+        self.is_new
+    }
+}
 
 /// # Projects
 impl Installer {
     /// Copies each build in a project's lock into `dir`, which is then a [mirror](Self::with_mirror). With
-    /// `platforms`, only the builds for those are copied. A build that was there already is reported as unchanged.
+    /// `platforms`, only the builds for those are copied.
     ///
     /// # Errors
     /// If the lock is not up to date.
-    pub fn vendor(&self, project: &Project, dir: &Path, platforms: &[Platform]) -> Result<Report> {
+    pub fn vendor(
+        &self,
+        project: &Project,
+        dir: &Path,
+        platforms: &[Platform],
+    ) -> Result<Vendored> {
         self.begin();
         let pins = self.read_lock(project)?;
         check_policy(project, pins.as_deref(), &LockPolicy::Locked).map_err(|_| {
@@ -32,7 +84,7 @@ impl Installer {
             ))
         })?;
         let (pins, mut report, mut wanted) =
-            (pins.unwrap_or_default(), Report::default(), Vec::new());
+            (pins.unwrap_or_default(), Vendored::default(), Vec::new());
         // Another platform's build needs consent too, even if the store has this platform's.
         let installer =
             self.clone().with_platform(Platform { os: String::new(), arch: String::new() });
@@ -71,7 +123,12 @@ impl Installer {
                 error.at(format_args!("can't copy `{}` {}", release.name, release.version))
             })
         });
-        copied.into_iter().for_each(|copied| report.push(copied));
+        for copied in copied {
+            match copied {
+                Ok(build) => report.builds.push(build),
+                Err(error) => report.errors.push(error),
+            }
+        }
         Ok(report)
     }
 
@@ -82,7 +139,7 @@ impl Installer {
         build: &Build,
         signer: Option<PublicKey>,
         dir: &Path,
-    ) -> Result<PackageChange> {
+    ) -> Result<VendoredBuild> {
         let file = dir.join(&build.sha256);
         let is_there = files::sha256(&file).is_ok_and(|sha256| sha256 == build.sha256);
         if !self.dry_run {
@@ -110,16 +167,7 @@ impl Installer {
             }
             std::fs::rename(download, &file).at(&file)?;
         }
-        let package = Package {
-            receipt: self.draft(release, build),
-            id: String::new(),
-            dir: dir.into(),
-            link: Some(file),
-        };
-        Ok(PackageChange {
-            action: if is_there { Action::Unchanged } else { Action::Installed },
-            package,
-            previous: None,
-        })
+        let (name, version) = (release.name.clone(), release.version.clone());
+        Ok(VendoredBuild { name, version, build: build.clone(), is_new: !is_there })
     }
 }

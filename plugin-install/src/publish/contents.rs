@@ -6,7 +6,7 @@ use std::path::Path;
 use plugin_core::{Delivery, Metadata, Result, Version};
 
 use super::Publication;
-use crate::catalog::{Annotations, check_package_name, parse_version};
+use crate::catalog::{Annotations, check_package_name};
 use crate::files::{self, At, invalid, name_of};
 use crate::store::Stage;
 use crate::{Build, Installer, Package, Release, payload};
@@ -108,12 +108,9 @@ impl Installer {
 }
 
 pub(super) fn identity(what: &Publication, package: &Package) -> Result<(String, Version)> {
-    let given = what.package.as_deref().unwrap_or_default();
-    let (name, version) = given.split_once('@').map_or((given, None), |(a, b)| (a, Some(b)));
-    let name = if name.is_empty() { package.name() } else { name };
+    let name = what.name.as_deref().unwrap_or(package.name());
     check_package_name(name)?;
-    let version = version.map(|text| parse_version("--package", text)).transpose()?;
-    match (version, package.version()) {
+    match (what.version.clone(), package.version()) {
         (Some(given), Some(own)) if given != *own => Err(invalid(format_args!(
             "its own manifest says that it is version {own}, not {given}; build it again, or leave the version out"
         ))),

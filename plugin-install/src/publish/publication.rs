@@ -10,7 +10,8 @@ use crate::{Build, Platform, SecretKey};
 pub struct Publication {
     pub(super) file: PathBuf,
     pub(super) includes: Vec<PathBuf>,
-    pub(super) package: Option<String>,
+    pub(super) name: Option<String>,
+    pub(super) version: Option<Version>,
     pub(super) summary: Option<String>,
     pub(super) base_url: Option<String>,
     pub(super) platform: Option<Platform>,
@@ -20,8 +21,8 @@ pub struct Publication {
 impl Publication {
     /// A library, an executable, a module, a script or a command, or a folder that holds one.
     pub fn new(file: impl Into<PathBuf>) -> Self {
-        let (includes, package, summary, base_url, platform, secret_key) = Default::default();
-        Self { file: file.into(), includes, package, summary, base_url, platform, secret_key }
+        let (includes, name, version, summary, base_url, platform, secret_key) = Default::default();
+        Self { file: file.into(), includes, name, version, summary, base_url, platform, secret_key }
     }
 
     /// Packs this file or folder too, such as a licence.
@@ -30,9 +31,14 @@ impl Publication {
         self
     }
 
-    /// Sets `NAME`, `NAME@VERSION` or `@VERSION`, in place of the plugin's own.
-    pub fn with_package(self, package: impl Into<String>) -> Self {
-        Self { package: Some(package.into()), ..self }
+    /// Sets the package's name, in place of the plugin's own.
+    pub fn with_name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// Sets the version of a command, which has no manifest to say it. A plugin that has one must agree.
+    pub fn with_version(self, version: Version) -> Self {
+        Self { version: Some(version), ..self }
     }
 
     /// Sets the line that a search shows, in place of the plugin's description.
@@ -57,7 +63,7 @@ impl Publication {
 }
 
 /// A build in an index or a registry.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Published {
     pub(super) name: String,
     pub(super) version: Version,

@@ -182,9 +182,9 @@ async fn a_restart_writes_nothing() {
     world.add(1, "");
     let first = world.plain();
     world.after(1).await;
-    drop((first, world.cluster.writes()));
+    drop((first, world.cluster.take_writes()));
     let _second = world.plain();
-    assert_eq!((&*world.after(1000).await, world.cluster.writes().len()), ("m runs t1", 0));
+    assert_eq!((&*world.after(1000).await, world.cluster.take_writes().len()), ("m runs t1", 0));
 }
 
 #[tokio::test(start_paused = true)]

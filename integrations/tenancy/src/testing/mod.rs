@@ -35,7 +35,7 @@
 //! let running = blue.run(Greeter);
 //! cluster.until(|| cluster.get::<Node>("own").unwrap().labels().contains_key("greeted")).await;
 //! running.cancel(CancelReason::Shutdown).await?;
-//! assert_eq!(cluster.writes(), ["patch nodes own"]);
+//! assert_eq!(cluster.take_writes(), ["patch nodes own"]);
 //! # Ok(())
 //! # }
 //! ```
@@ -163,7 +163,7 @@ impl Cluster {
 
     /// Takes the writes that clients have sent since the last call, failed ones too, as in
     /// `patch nodes/status n1` and `create secrets default/token`.
-    pub fn writes(&self) -> Vec<String> {
+    pub fn take_writes(&self) -> Vec<String> {
         std::mem::take(&mut self.server().writes)
     }
 
@@ -192,7 +192,7 @@ impl Cluster {
                 waited.as_secs() < 60,
                 "it did not happen in a minute; the controllers failed with {:?}, and the writes were {:?}",
                 self.errors.lock().unwrap(),
-                self.writes()
+                self.take_writes()
             );
             tokio::time::sleep((waited / 8).max(Duration::from_millis(1))).await;
         }

@@ -50,11 +50,17 @@ impl TestTenant {
     }
 
     /// Starts a controller's `run` in a task.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
     pub fn run(&self, controller: impl Controller + 'static) -> Running {
         self.run_function(|tenant| async move { controller.run(&tenant).await })
     }
 
     /// Starts a controller that is written for [`Manager::function`](crate::Manager::function).
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
     pub fn run_function<F>(&self, run: impl FnOnce(Tenant) -> F) -> Running
     where
         F: Future<Output = Result<()>> + Send + 'static,

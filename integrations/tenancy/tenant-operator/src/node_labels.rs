@@ -107,7 +107,7 @@ mod tests {
         running.cancel(CancelReason::Deleted).await.unwrap();
         blue.cleanup(NodeLabels).await.unwrap();
         assert!(!is_labelled(&cluster, "own"));
-        assert_eq!(cluster.writes(), ["patch nodes own"; 3]);
+        assert_eq!(cluster.take_writes(), ["patch nodes own"; 3]);
     }
 
     #[tokio::test(start_paused = true)]

@@ -217,7 +217,7 @@ mod tests {
         cluster.fail_next::<Node>("patch", 504);
         let _running = blue.run(CONTROLLER);
         cluster.until(|| blocks(&cluster) == ["10.0.0.0/24", "10.0.1.0/24"]).await;
-        assert_eq!(cluster.writes(), ["patch nodes a", "patch nodes b", "patch nodes a"]);
+        assert_eq!(cluster.take_writes(), ["patch nodes a", "patch nodes b", "patch nodes a"]);
     }
 
     #[tokio::test(start_paused = true)]

@@ -55,7 +55,7 @@ fn programs(
     let name: ImageRef = image.parse()?;
     let (repository, mut programs) =
         (Repository::new(&name), BTreeMap::<String, Vec<String>>::new());
-    let image = repository.image(&name, platform)?;
+    let image = repository.image(platform)?;
     if image.layers().len() > MOST_LAYERS {
         return Err(Error::new(format!("it is past the limit of {MOST_LAYERS} layers")));
     }

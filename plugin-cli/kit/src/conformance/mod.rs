@@ -85,6 +85,7 @@ pub struct Check {
     /// What a plugin must do.
     pub rule: &'static str,
     /// What was sent and what came back, or why it was skipped.
+    #[serde(rename = "notes")]
     pub details: Vec<String>,
 }
 

@@ -54,17 +54,21 @@ pub(super) fn show_all(session: &Session<'_>, report: &Report) -> Outcome {
     show_errors(report)
 }
 
-pub(super) fn show_errors(report: &Report) -> Outcome {
-    let rows = report.changes();
-    match report.errors() {
+fn show_errors(report: &Report) -> Outcome {
+    let kept = report.changes().iter().filter(|change| change.action() != Action::Removed);
+    show_failures(report.errors(), report.changes().len(), kept.count())
+}
+
+/// Ends a command that has printed this many `rows`, of which `kept` are about plugins that it did not remove.
+pub(super) fn show_failures(errors: &[plugin_core::Error], rows: usize, kept: usize) -> Outcome {
+    match errors {
         [] => Ok(()),
-        [only] if rows.is_empty() => Err(only.clone().into()),
+        [only] if rows == 0 => Err(only.clone().into()),
         errors => {
             errors.iter().for_each(|error| console::error(format_args!("{error:#}")));
-            let kept = report.changes().iter().filter(|change| change.action() != Action::Removed);
             Err(Failure::new(
-                common_exit(errors).filter(|_| rows.is_empty()).unwrap_or(Exit::Failed),
-                format_args!("{} of {} plugins failed", errors.len(), errors.len() + kept.count()),
+                common_exit(errors).filter(|_| rows == 0).unwrap_or(Exit::Failed),
+                format_args!("{} of {} plugins failed", errors.len(), errors.len() + kept),
             ))
         }
     }
@@ -145,7 +149,7 @@ fn declare(session: &Session<'_>, installer: &Installer, sources: &[PackageSourc
     };
     let declarations = sources
         .iter()
-        .map(|it| installer.declaration(it)?.ok_or_else(refusal))
+        .map(|it| installer.declaration_for(it)?.ok_or_else(refusal))
         .collect::<Outcome<Vec<_>>>()?;
     let project = match project(session, installer)? {
         Some(project) => project,

@@ -17,9 +17,9 @@ pub(crate) fn diagnose(session: &Session<'_>, verify: bool, problems: &mut Vec<P
     let target = session.target;
     let Ok(installer) = setup::installer(target, &Options::default()) else { return };
     let installer = installer.with_offline(true).with_dry_run(true);
-    let damage = installer
-        .damage(verify)
-        .unwrap_or_else(|error| vec![Problem::new(error, "check the folder's permissions")]);
+    let damage = if verify { installer.verify() } else { installer.problems() };
+    let damage =
+        damage.unwrap_or_else(|error| vec![Problem::new(error, "check the folder's permissions")]);
     // The registry sees a damaged package too, and does not know how to repair it.
     let damaged: HashSet<_> =
         damage.iter().filter(|it| !it.is_warning()).filter_map(Problem::path).collect();

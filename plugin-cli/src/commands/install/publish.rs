@@ -3,7 +3,7 @@
 use std::env;
 use std::path::Path;
 
-use plugin_core::{Error, Printable};
+use plugin_core::{Error, Printable, Version, code};
 use plugin_install::{Installer, Publication, SecretKey};
 use plugin_registry_input::without_secrets;
 
@@ -51,10 +51,24 @@ fn publication(
 ) -> Outcome<Publication> {
     let key = sign.map(|path| SecretKey::read(&path, || password(&path))).transpose()?;
     let what = include.into_iter().fold(Publication::new(file), Publication::with_include);
-    let what = package.into_iter().fold(what, Publication::with_package);
+    let (name, version) = name_and_version(package.as_deref().unwrap_or_default())?;
+    let what = name.into_iter().fold(what, Publication::with_name);
+    let what = version.into_iter().fold(what, Publication::with_version);
     let what = summary.into_iter().fold(what, Publication::with_summary);
     let what = platform.into_iter().fold(what, Publication::with_platform);
     Ok(key.into_iter().fold(what, Publication::with_secret_key))
+}
+
+/// Reads `NAME`, `NAME@VERSION` or `@VERSION`.
+fn name_and_version(text: &str) -> plugin_core::Result<(Option<&str>, Option<Version>)> {
+    let (name, version) = text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b)));
+    let parse = |text: &str| {
+        text.strip_prefix('v').unwrap_or(text).parse().map_err(|error| {
+            let message = format!("`--package` is `{text}`, not a version like v1.0.0: {error}");
+            Error::coded(code::INVALID, message)
+        })
+    };
+    Ok((Some(name).filter(|name| !name.is_empty()), version.map(parse).transpose()?))
 }
 
 /// There is no flag for it, since other users can read a command's arguments.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use plugin_install::{Installer, Platform};
 
-use super::changes::{existing_project, not_the_users, show_all, show_errors};
+use super::changes::{existing_project, not_the_users, show_all, show_failures};
 use crate::failure::{Failure, Outcome};
 use crate::output::upkeep::{Collected, Copied, Pinned};
 use crate::session::Session;
@@ -18,13 +18,10 @@ pub(super) fn vendor(
     platforms: &[Platform],
 ) -> Outcome {
     let report = installer.vendor(&existing_project(session, installer)?, folder, platforms)?;
-    let rows: Vec<_> = report
-        .changes()
-        .iter()
-        .map(|change| Copied::new(change, session.options.dry_run))
-        .collect();
+    let rows: Vec<_> =
+        report.builds().iter().map(|build| Copied::new(build, session.options.dry_run)).collect();
     output::print(session.options.output, &rows)?;
-    show_errors(&report)
+    show_failures(report.errors(), rows.len(), rows.len())
 }
 
 pub(super) fn pin(

@@ -11,7 +11,7 @@ fn failures(sandbox: &Sandbox, path: &str) -> Vec<(String, String)> {
         .map(|check| {
             (
                 check["check"].as_str().unwrap().into(),
-                format!("{} {}", check["details"], check["rule"]),
+                format!("{} {}", check["notes"], check["rule"]),
             )
         })
         .collect()

@@ -220,12 +220,12 @@ fn an_image_is_read_for_its_platform_and_checked() {
     let repository = Repository::new(&name);
     assert!(
         repository
-            .image(&name, &"linux/amd64".parse().unwrap())
+            .image(&"linux/amd64".parse().unwrap())
             .unwrap_err()
             .to_string()
             .contains("no image for linux/amd64")
     );
-    let image = repository.image(&name, &"linux/arm64".parse().unwrap()).unwrap();
+    let image = repository.image(&"linux/arm64".parse().unwrap()).unwrap();
     let whole = |tar: &mut dyn Read| {
         let mut bytes = Vec::new();
         tar.read_to_end(&mut bytes).map(|_| bytes)
