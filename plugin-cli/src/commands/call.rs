@@ -76,6 +76,9 @@ pub(super) fn run(
         false => failed(error),
     };
     let format = if session.options.output == Format::Yaml { Format::Yaml } else { Format::Json };
+    if session.options.dry_run {
+        crate::console::warning("`call` has no dry run, so the method is called");
+    }
     let call = || {
         let instance = entry.connect(config).map_err(failed)?;
         print_result(&*instance, method, &args, format, located)

@@ -97,11 +97,15 @@ impl Report for [ReleaseDescription<'_>; 1] {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct IndexRow<'a> {
     name: &'a str,
     source: Cow<'a, str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     keys: &'a [PublicKey],
+    /// A plain listing has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dry_run: Option<bool>,
 }
 
 /// What an `index` command did.
@@ -127,16 +131,18 @@ impl<'a> IndexList<'a> {
             name: index.name(),
             source: without_secrets(index.source()),
             keys: index.keys(),
+            dry_run: None,
         };
         Self { rows: indexes.iter().map(row).collect(), news: None }
     }
 
-    pub(crate) fn after(self, change: IndexChange, names: &[String], dry_run: bool) -> Self {
+    pub(crate) fn after(mut self, change: IndexChange, names: &[String], dry_run: bool) -> Self {
         let (done, planned) = match change {
             IndexChange::Added => ("added", "would add"),
             IndexChange::Removed => ("removed", "would remove"),
             IndexChange::Updated => ("updated", "would update"),
         };
+        self.rows.iter_mut().for_each(|row| row.dry_run = Some(dry_run));
         let verb = if dry_run { planned } else { done };
         Self {
             news: Some(names.iter().map(|name| format!("{verb} the index {name}")).collect()),

@@ -7,6 +7,7 @@ use super::stdout::Report;
 
 /// What happened to one package. The version has a `v`, as in an index.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Changed<'a> {
     name: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -18,6 +19,7 @@ pub(crate) struct Changed<'a> {
     action: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     index: Option<&'a str>,
+    dry_run: bool,
     #[serde(skip)]
     line: String,
 }
@@ -40,11 +42,12 @@ impl<'a> Changed<'a> {
             bin: change.bin(),
             action: Some(action),
             index: package.index(),
+            dry_run,
             line: line(change, dry_run),
         }
     }
 
-    /// As the whole result of a command, where a dry run prints the build alone.
+    /// As the whole result of a command, where a dry run has no `action` or `index`, as in release 0.1.
     pub(crate) fn alone(change: &'a PackageChange, dry_run: bool) -> Self {
         let changed = Self::new(change, dry_run);
         if dry_run { Self { action: None, index: None, ..changed } } else { changed }
@@ -115,8 +118,9 @@ impl Report for Undeclared<'_> {
     }
 }
 
-/// The result of `index publish`.
+/// The result of `index publish` and `push`.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Published<'a> {
     pub(crate) name: &'a str,
     pub(crate) version: String,
@@ -126,9 +130,8 @@ pub(crate) struct Published<'a> {
     pub(crate) manifest: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) archive: Option<String>,
-    #[serde(skip)]
-    pub(crate) is_new: bool,
-    #[serde(skip)]
+    /// `published` or `unchanged`.
+    pub(crate) action: &'static str,
     pub(crate) dry_run: bool,
 }
 
@@ -140,7 +143,7 @@ impl Report for Published<'_> {
     fn lines(&self) -> Vec<String> {
         let (label, manifest) =
             (format!("{} {}", self.name, self.version.trim_start_matches('v')), &self.manifest);
-        vec![match (self.is_new, self.dry_run) {
+        vec![match (self.action == "published", self.dry_run) {
             (false, _) => format!("{label} is already in {manifest}"),
             (true, false) => format!("published {label} in {manifest}"),
             (true, true) => format!("would publish {label} in {manifest}"),

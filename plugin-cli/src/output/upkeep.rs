@@ -8,13 +8,13 @@ use super::stdout::Report;
 
 /// One build in a mirror.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Copied<'a> {
     name: &'a str,
     version: String,
     uri: String,
     sha256: &'a str,
     action: &'static str,
-    #[serde(skip)]
     dry_run: bool,
 }
 

@@ -275,3 +275,27 @@ fn a_newcomers_slips_lead_somewhere() {
     sandbox.script("myapp-bare", "true");
     sandbox.myapp("plugin add ./myapp-bare").ok().says("no plugin manifest, so it is a command");
 }
+
+#[test]
+fn json_marks_a_dry_run_in_one_way() {
+    let sandbox = Sandbox::with_index();
+    sandbox.publish_command("hi", "1.0.0", |_| {});
+    sandbox.publish_command("ho", "1.0.0", |_| {});
+    sandbox.script("myapp-new", "true");
+    sandbox.place("other/plugins/_");
+    let check = |line: &str| {
+        for (flag, is_dry) in [(" --dry-run", true), ("", false)] {
+            let printed = sandbox.myapp(&format!("plugin {line}{flag} -o json")).ok().json();
+            let rows = printed.as_array().cloned().unwrap_or_else(|| vec![printed.clone()]);
+            let is_marked = !rows.is_empty() && rows.iter().all(|row| row["dryRun"] == is_dry);
+            assert!(is_marked, "{line}{flag}: {printed}");
+        }
+    };
+    ["add hi ho", "pin ho", "unpin ho", "remove ho", "add ho"].into_iter().for_each(check);
+    sandbox.publish_command("hi", "1.1.0", |_| {});
+    ["upgrade", "rollback hi", "add ho --project", "vendor mirror"].into_iter().for_each(check);
+    ["remove ho --project", "gc", "index add other other", "index remove other"]
+        .into_iter()
+        .for_each(check);
+    check("index publish other myapp-new --package new@1.0.0 --summary New");
+}

@@ -93,7 +93,7 @@ fn a_dry_run_prints_the_entry_and_downloads_nothing() {
         manifest["spec"]["platforms"][0]["uri"] = json!("file:///absent")
     });
     let before = sandbox.tree("");
-    let expected = json!({"name": "hi", "version": "v1.0.0", "uri": "file:///absent", "sha256": sha256(&archive), "bin": "run"});
+    let expected = json!({"name": "hi", "version": "v1.0.0", "uri": "file:///absent", "sha256": sha256(&archive), "bin": "run", "dryRun": true});
     assert_eq!(
         sandbox.myapp("plugin add hi --dry-run -o json --platform darwin/arm64").ok().json(),
         expected

@@ -23,7 +23,12 @@ pub(super) fn run(session: &Session<'_>, path: &Path, config: Option<&str>) -> O
     let files = plugin_files(&builder, path)?;
     if session.options.dry_run {
         console::note(format_args!("would run the code of {}", path.display()));
-        return Ok(());
+        let is_for_people = session.options.output == crate::args::Format::Table;
+        return if is_for_people {
+            Ok(())
+        } else {
+            output::print(session.options.output, &Tested(&[]))
+        };
     }
     if env::var_os(IN_CHILD).is_none() {
         console::note(format_args!(

@@ -94,7 +94,7 @@ fn show(session: &Session<'_>, done: &plugin_install::Published) -> Outcome {
         bin: done.build().bin(),
         manifest: done.manifest().into(),
         archive: done.archive().map(|archive| archive.display().to_string()),
-        is_new: done.is_new(),
+        action: if done.is_new() { "published" } else { "unchanged" },
         dry_run: session.options.dry_run,
     };
     output::print(session.options.output, &row)
