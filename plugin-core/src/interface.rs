@@ -5,8 +5,8 @@ use plugin_core_wire::Result as Outcome;
 
 use crate::call::{AsyncCall, Call};
 use crate::method::{Method, unknown_method};
+use crate::outline::{Outline, Types};
 use crate::remote::Remote;
-use crate::schema::{Outline, Types};
 
 /// Implemented for `dyn Trait` by [`#[interface]`](macro@crate::interface), and only by it.
 #[diagnostic::on_unimplemented(

@@ -102,6 +102,7 @@ mod manifest;
 mod metadata;
 mod method;
 mod name;
+mod outline;
 mod plugin;
 mod problem;
 mod remote;
@@ -154,8 +155,9 @@ pub mod __private {
     pub use crate::export::record::{Export, erase};
     pub use crate::method::{Omissible, Required, unknown_method};
     pub use crate::name::{assert_kind, assert_name};
+    pub use crate::outline::{MethodOutline, Outline, Types, untyped};
     pub use crate::plugin::{configured, defaulted};
     pub use crate::remote::Remote;
-    pub use crate::schema::{MethodOutline, Outline, Types, typed, typed_result, untyped};
+    pub use crate::schema::{typed, typed_result};
     pub use crate::value::args::{Arg, BytesArg, BytesRef, StrArg, Whole};
 }

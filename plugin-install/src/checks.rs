@@ -7,24 +7,11 @@ use std::path::{Path, PathBuf};
 use plugin_core::{Error, Kind, Metadata, PluginInfo, Result, Version, code};
 use plugin_registry::{Entry, InterfaceSpec};
 use plugin_resolve::Key;
-use serde::{Deserialize, Serialize};
 
 use crate::Installer;
 use crate::files;
+use crate::profile::Profile;
 use crate::store::{Locked, Receipt, slot};
-
-/// What a host has compiled in. The host leaves it in `host.json`, so that `plugctl --host NAME`, which
-/// can't see inside it, makes the same checks.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Profile {
-    builtins: Vec<PluginInfo>,
-    interfaces: Vec<(String, Version)>,
-    /// The interfaces that the host has declared in full.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    declared: Vec<InterfaceSpec>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    default_index_keys: Vec<crate::PublicKey>,
-}
 
 /// Whether both would answer to one name. An empty kind is one that is not known yet.
 pub(crate) fn is_namesake(ours: &PluginInfo, theirs: &impl Metadata) -> bool {

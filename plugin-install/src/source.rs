@@ -130,14 +130,6 @@ impl PackageSource {
         }))
     }
 
-    /// `[index/]name[@req]`, if that is what it is.
-    pub fn declaration(&self) -> Option<crate::Declaration> {
-        match &self.0 {
-            Kind::Entry(wanted) => Some(crate::Declaration(wanted.clone(), Vec::new())),
-            _ => None,
-        }
-    }
-
     /// A krew manifest, and a copy of the archive that it names. That must have the manifest's checksum.
     pub fn manifest_with_archive(
         manifest: impl Into<PathBuf>,

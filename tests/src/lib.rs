@@ -15,9 +15,10 @@ pub use crate::built::{
     binary, build_aborting_library, cargo, cargo_for_wasi, example, library, module, root, target,
 };
 pub use crate::oci::{Auth, OciRegistry};
-pub use crate::publish::{Item, gzip, sha256, tar};
+pub use crate::publish::{Item, gzip, tar};
 pub use crate::run::{Ran, Run, eventually, is_running, signal};
 pub use crate::sandbox::Sandbox;
+pub use crate::sandbox::sha256;
 pub use crate::server::{Answer, Server};
 pub use crate::socks::Socks;
 

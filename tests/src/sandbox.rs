@@ -7,6 +7,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::{Ran, Run, binary, root};
+use sha2::{Digest, Sha256};
 
 /// A scratch folder that is also the home and current folder of what runs in it. Its `bin` leads `PATH`.
 #[derive(Debug)]
@@ -142,7 +143,7 @@ impl Sandbox {
                     Err(_) => lines.push(format!(
                         "{name} {:o} {}",
                         about.permissions().mode(),
-                        crate::sha256(&fs::read(&path).unwrap())
+                        sha256(&fs::read(&path).unwrap())
                     )),
                 }
             }
@@ -160,4 +161,9 @@ impl Sandbox {
     pub fn myapp(&self, line: &str) -> Ran {
         self.command(binary("myapp")).args(line.split_whitespace()).run()
     }
+}
+
+/// Their checksum.
+pub fn sha256(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -47,10 +47,12 @@
 //! check too.
 
 mod client;
+pub mod code;
 mod connection;
 mod controller;
 mod gate;
 mod identity;
+mod json;
 mod labels;
 mod lifecycle;
 mod manager;
@@ -58,9 +60,13 @@ pub mod metrics;
 mod object;
 mod path;
 mod provider_config;
+mod replica;
+mod reporter;
 mod run;
 mod scoped;
+mod settings;
 mod tenant;
+mod term;
 pub mod testing;
 mod view;
 
@@ -68,7 +74,6 @@ pub use k8s_openapi;
 pub use kube;
 
 pub use crate::client::Client;
-pub use crate::connection::code;
 pub use crate::controller::Controller;
 pub use crate::identity::Identity;
 pub use crate::lifecycle::CancelReason;

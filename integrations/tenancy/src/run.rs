@@ -11,10 +11,12 @@ use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use crate::connection::{code_of, explain};
-use crate::lifecycle::{Call, Cancel, Failures, Reason, SnapshotRef, Subject, caught};
-use crate::manager::{EventText, RawJson, Term};
-use crate::metrics::count;
+use crate::json::{EventText, RawJson};
+use crate::lifecycle::{Call, Cancel, Reason, SnapshotRef, caught};
+use crate::metrics::{RunOf, count};
 use crate::path::{Query, describe};
+use crate::reporter::Reporter;
+use crate::term::Term;
 use crate::{CancelReason, code};
 
 pub(crate) struct Run {
@@ -83,6 +85,10 @@ impl Run {
 
     pub(crate) fn name(&self) -> &str {
         &self.tenant.name
+    }
+
+    pub(crate) fn for_metrics(&self) -> RunOf<'_> {
+        RunOf { tenant: self.name(), reporter: &self.reporter }
     }
 
     pub(crate) fn cancel_reason(&self) -> Option<CancelReason> {
@@ -168,39 +174,5 @@ impl Run {
         let reason =
             if what.starts_with("watch ") { Reason::WatchFailed } else { Reason::RequestsFailed };
         self.reporter.failed(what, reason, &message);
-    }
-}
-
-/// Tells a tenant's lifecycle what fails and succeeds in one run of a controller.
-#[derive(Debug)]
-pub(crate) struct Reporter {
-    pub(crate) controller: String,
-    failures: Arc<Failures>,
-    revoked: CancellationToken,
-}
-
-impl Reporter {
-    pub(crate) fn new(
-        controller: &str,
-        failures: Arc<Failures>,
-        revoked: CancellationToken,
-    ) -> Self {
-        Self { controller: controller.into(), failures, revoked }
-    }
-
-    pub(crate) fn failed(&self, what: String, reason: Reason, message: &str) {
-        if let Some(subject) = self.subject(what) {
-            self.failures.failed(subject, reason, format!("`{}` {message}", self.controller));
-        }
-    }
-
-    pub(crate) fn succeeded(&self, what: String) {
-        if let Some(subject) = self.subject(what) {
-            self.failures.succeeded(&subject);
-        }
-    }
-
-    fn subject(&self, what: String) -> Option<Subject> {
-        (!self.revoked.is_cancelled()).then(|| (self.controller.clone(), what))
     }
 }

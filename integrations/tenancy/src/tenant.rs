@@ -161,7 +161,7 @@ impl Tenant {
     /// # Errors
     /// If Prometheus would not take the name, or a metric of another type has it.
     pub fn counter(&self, name: &str, help: &str) -> Result<Counter> {
-        self.0.term.metrics().custom.counter(&self.0, name, help)
+        self.0.term.metrics().custom.counter(self.0.for_metrics(), name, help)
     }
 
     /// A gauge of the controller's own.
@@ -169,7 +169,7 @@ impl Tenant {
     /// # Errors
     /// As for a [counter](Self::counter).
     pub fn gauge(&self, name: &str, help: &str) -> Result<Gauge> {
-        self.0.term.metrics().custom.gauge(&self.0, name, help)
+        self.0.term.metrics().custom.gauge(self.0.for_metrics(), name, help)
     }
 
     /// A histogram of the controller's own. `buckets` are upper bounds, in rising order.
@@ -177,6 +177,6 @@ impl Tenant {
     /// # Errors
     /// As for a [counter](Self::counter), or if the bounds don't rise.
     pub fn histogram(&self, name: &str, help: &str, buckets: &[f64]) -> Result<Histogram> {
-        self.0.term.metrics().custom.histogram(&self.0, name, help, buckets)
+        self.0.term.metrics().custom.histogram(self.0.for_metrics(), name, help, buckets)
     }
 }

@@ -8,9 +8,9 @@ use plugin_resolve::{Outcome, Resolver};
 use serde_json::Value;
 
 use crate::builtins::{WITH_CSI, is_builtin};
-use crate::cluster::{ABSENT, Cluster, Resource, items, text};
+use crate::cluster::{Cluster, Resource, items, text};
 use crate::deployment::Deployment;
-use crate::installation::Installation;
+use crate::installation::{Installation, objects};
 
 /// The words that nearly every plugin's image has.
 const IGNORED_WORDS: [&str; 3] = ["velero", "plugin", "for"];
@@ -23,17 +23,6 @@ const RESUMED: [&str; 4] = [
     "Finalizing",
     "FinalizingPartiallyFailed",
 ];
-
-/// Velero's own command needs no right to these, so a list that fails is a warning.
-pub(crate) fn objects(cluster: &Cluster, kind: &'static str, plan: &mut Plan) -> Vec<Value> {
-    cluster.list(Resource("velero.io", kind), "").unwrap_or_else(|error| {
-        // Without the resource there are no such objects.
-        plan.warnings.extend(
-            (error.code() != Some(ABSENT)).then(|| format!("{kind}s were not checked: {error}")),
-        );
-        Vec::new()
-    })
-}
 
 pub(crate) fn running_work(cluster: &Cluster, plan: &mut Plan) {
     for kind in ["Backup", "Restore"] {

@@ -7,10 +7,10 @@ use plugin_host::{Listing, Plan};
 use plugin_install::Platform;
 use serde_json::Value;
 
-use crate::cluster::{Cluster, Resource, text};
+use crate::cluster::{ABSENT, Cluster, Resource, text};
 use crate::deployment::Deployment;
 use crate::file::File;
-use crate::{guards, listing};
+use crate::listing;
 
 pub(crate) enum Installation {
     Cluster(Arc<Cluster>),
@@ -42,7 +42,7 @@ impl Installation {
     /// The storage or snapshot locations. A list that fails is a warning in `plan`.
     pub(crate) fn locations(&self, kind: &'static str, plan: &mut Plan) -> Vec<Value> {
         match self {
-            Self::Cluster(cluster) => guards::objects(cluster, kind, plan),
+            Self::Cluster(cluster) => objects(cluster, kind, plan),
             Self::File(file) => {
                 file.objects.iter().filter(|it| it["kind"] == kind).cloned().collect()
             }
@@ -74,4 +74,15 @@ impl Installation {
         let architecture = deployment.architecture().map(String::from).or_else(of_nodes);
         format!("linux/{}", architecture.as_deref().unwrap_or("amd64")).parse()
     }
+}
+
+/// Velero's own command needs no right to these, so a list that fails is a warning.
+pub(crate) fn objects(cluster: &Cluster, kind: &'static str, plan: &mut Plan) -> Vec<Value> {
+    cluster.list(Resource("velero.io", kind), "").unwrap_or_else(|error| {
+        // Without the resource there are no such objects.
+        plan.warnings.extend(
+            (error.code() != Some(ABSENT)).then(|| format!("{kind}s were not checked: {error}")),
+        );
+        Vec::new()
+    })
 }

@@ -2,11 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Shape, untyped};
-
-/// Nothing is collected.
-#[derive(Debug)]
-pub struct Types;
+use crate::outline::{Shape, Types, untyped};
 
 /// No type has it.
 #[diagnostic::on_unimplemented(

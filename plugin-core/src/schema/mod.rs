@@ -1,53 +1,20 @@
 //! Describes an interface as an OpenRPC document. `docs/schemas.md` lists the extensions that it uses.
 //!
-//! The macro writes an [`Outline`] of the trait. With the option `schema`, schemars fills in its types.
+//! The macro writes an [outline](crate::outline) of the trait. With the option `schema`, schemars fills in its types.
 
+mod describe;
 #[cfg(feature = "schema")]
 mod typed;
 #[cfg(not(feature = "schema"))]
 #[path = "absent.rs"]
 mod typed;
 
-use std::any::type_name;
-
 use serde_json::{Value, json};
 
-pub use self::typed::{Types, typed, typed_result};
+use self::describe::describe;
+pub use self::typed::{typed, typed_result};
 use crate::interface::Interface;
-
-/// What the macro knows of a trait, beyond its [`METHODS`](Interface::METHODS).
-#[derive(Debug)]
-#[allow(missing_docs)]
-pub struct Outline {
-    pub package: Option<&'static str>,
-    pub doc: &'static str,
-    pub is_typed: bool,
-    pub methods: Vec<MethodOutline>,
-}
-
-/// See [`Outline`].
-#[derive(Debug)]
-#[allow(missing_docs)]
-pub struct MethodOutline {
-    pub doc: &'static str,
-    pub is_async: bool,
-    pub args: Vec<Shape>,
-    pub result: Shape,
-}
-
-/// The type of an argument or a result.
-#[derive(Debug)]
-pub struct Shape {
-    rust: &'static str,
-    schema: Value,
-    /// The schema of a result's own error type.
-    error: Option<Value>,
-}
-
-/// A type that may be any value.
-pub fn untyped<T: ?Sized>(_: &mut Types) -> Shape {
-    Shape { rust: type_name::<T>(), schema: json!({}), error: None }
-}
+use crate::outline::Types;
 
 /// The description of an interface, for plugins in other languages.
 ///
@@ -101,41 +68,4 @@ impl InterfaceSchema {
         document["x-services"] = services.into();
         document
     }
-}
-
-fn describe<T: Interface + ?Sized>(types: &mut Types) -> Value {
-    let Outline { package, doc, is_typed, methods } = T::__outline(types);
-    let methods = T::METHODS.iter().zip(methods).map(|(method, MethodOutline { doc, is_async, args, result })| {
-        let param = |(name, shape): (&str, &Shape)| json!({"name": name, "required": method.requires(name), "schema": shape.schema});
-        let mut described = json!({
-            "name": method.name(),
-            "description": unindent(doc),
-            "paramStructure": "by-name",
-            "params": method.args().zip(&args).map(param).collect::<Value>(),
-            "result": {"name": "result", "schema": result.schema},
-            "x-default": method.has_default(),
-            "x-rust": {"async": is_async, "args": args.iter().map(|arg| arg.rust).collect::<Value>(), "result": result.rust},
-        });
-        if let Some(schema) = result.error {
-            described["errors"] = json!([{"code": -32000, "message": "The method's own error, which `x-error` describes"}]);
-            described["x-error"] = json!({"schema": schema});
-        }
-        described
-    });
-    json!({
-        "info": {"title": T::KIND, "version": T::VERSION, "description": unindent(doc)},
-        "methods": methods.collect::<Value>(),
-        "x-typed": is_typed,
-        "x-rust": {"package": package, "trait": type_name::<T>(), "local": T::LOCAL},
-    })
-}
-
-/// A doc comment without the space after each `///`.
-fn unindent(doc: &str) -> String {
-    doc.lines()
-        .map(|line| line.strip_prefix(' ').unwrap_or(line))
-        .collect::<Vec<_>>()
-        .join("\n")
-        .trim()
-        .into()
 }

@@ -8,11 +8,9 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, json_schema};
 use serde_json::{Map, Value};
 
-use super::{Shape, describe};
+use super::describe::describe;
+use crate::outline::{Shape, Types};
 use crate::{Bytes, Error, Handle, Interface, Stream};
-
-/// Collects the types that have names.
-pub type Types = schemars::SchemaGenerator;
 
 /// What a name starts with if it is an interface's, and not a type's.
 const INTERFACE: &str = "interface:";

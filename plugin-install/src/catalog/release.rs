@@ -11,6 +11,9 @@ use crate::files::{At, invalid, read_text};
 use crate::source::checksum;
 use crate::{Limits, Platform};
 
+/// What the name of a signature's annotation starts with.
+pub(super) const SIGNATURE_PREFIX: &str = "plugin-registry/signature-";
+
 pub(super) const API_VERSION: &str = "krew.googlecontainertools.github.com/v1alpha2";
 
 /// One version of a package, as its index lists it.
@@ -274,7 +277,7 @@ impl Release {
             annotations,
             several_interfaces: parse_interfaces(&raw.interfaces.unwrap_or_default())?,
             builds: spec.platforms,
-            signatures: super::signatures::read(text, limits)?,
+            signatures: super::yaml::annotations_with(SIGNATURE_PREFIX, text, limits)?,
             index: index.into(),
             base: base.into(),
         })

@@ -1,24 +1,7 @@
 //! The signatures in a manifest. Each build's is an annotation, which krew ignores.
 
-use std::collections::BTreeMap;
-
-use plugin_core::Result;
-
-use super::{Build, Release, yaml};
-use crate::Limits;
-
-const PREFIX: &str = "plugin-registry/signature-";
-
-pub(super) fn read(manifest: &str, limits: &Limits) -> Result<BTreeMap<String, String>> {
-    // A search parses every manifest, and most have none.
-    let mut all = if manifest.contains(PREFIX) {
-        yaml::annotations(manifest, limits)?
-    } else {
-        BTreeMap::new()
-    };
-    all.retain(|key, _| key.starts_with(PREFIX));
-    Ok(all)
-}
+use super::release::SIGNATURE_PREFIX as PREFIX;
+use super::{Build, Release};
 
 impl Build {
     /// The name of its signature's annotation, which ends in its platform: `linux-amd64`, `not-windows-any`.

@@ -57,3 +57,16 @@ pub(super) fn annotations(manifest: &str, limits: &Limits) -> Result<BTreeMap<St
         parse::<Annotated>(manifest, limits)?.metadata.and_then(|metadata| metadata.annotations);
     Ok(all.into_iter().flatten().map(|(key, value)| (key, value.unwrap_or_default())).collect())
 }
+
+/// The annotations whose names start with `prefix`.
+pub(super) fn annotations_with(
+    prefix: &str,
+    manifest: &str,
+    limits: &Limits,
+) -> Result<BTreeMap<String, String>> {
+    // A search parses every manifest, and most have none.
+    let mut all =
+        if manifest.contains(prefix) { annotations(manifest, limits)? } else { BTreeMap::new() };
+    all.retain(|key, _| key.starts_with(prefix));
+    Ok(all)
+}

@@ -50,7 +50,7 @@ impl Pipeline<'_> {
     ) -> Result<PackageChange> {
         let (installer, path) = (self.installer, change.package.link.clone().unwrap_or_default());
         installer.record_consent(locked, &change.package, &path, granted)?;
-        let package = Package { link: Some(path.clone()), ..locked.publish(&verified)? };
+        let package = Package { link: Some(path.clone()), ..verified.publish(locked)? };
         // A project goes back by its lock, and the user by `rollback`.
         let has_rollback =
             self.owner.project_dir().is_none() || installer.store.versioned.is_some();

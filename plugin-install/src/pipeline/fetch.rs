@@ -12,16 +12,21 @@ use crate::files::{self, At};
 use crate::oci::is_registry;
 use crate::signature::{Claim, Expectation, Signature, Trust};
 use crate::staging::{last_segment, release_id};
-use crate::store::{Depth, Receipt, write_digests};
+use crate::store::{Depth, Locked, Receipt, write_digests};
 use crate::{Build, Installer, Package, Release, payload};
 
 /// A package whose download had its checksum and the signature that it needs, and whose manifest agrees with its index. Only this module makes
-/// one, and the store accepts nothing else.
+/// one, and nothing else is put in the store.
 pub(crate) struct Verified(Package);
 
 impl Verified {
     pub(crate) fn package(&self) -> &Package {
         &self.0
+    }
+
+    /// Moves it into the store.
+    pub(crate) fn publish(&self, locked: &Locked<'_>) -> Result<Package> {
+        locked.move_in(&self.0)
     }
 }
 

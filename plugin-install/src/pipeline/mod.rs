@@ -11,6 +11,7 @@
 mod commit;
 mod fetch;
 mod plan;
+mod source;
 mod state;
 
 use std::cell::OnceCell;
@@ -22,6 +23,7 @@ use plugin_core::{Delivery, Result};
 use self::fetch::Fetch;
 pub(crate) use self::fetch::Verified;
 use self::plan::{Plan, Rules, plan};
+pub(crate) use self::source::Source;
 pub(crate) use self::state::State;
 use crate::signature::Expectation;
 use crate::staging::release_id;
@@ -29,18 +31,6 @@ use crate::store::{Locked, Stage};
 use crate::{Installer, Package, Release, Report, parallel, payload};
 
 const PARALLEL_DOWNLOADS: usize = 8;
-
-/// Where one package comes from.
-pub(crate) enum Source {
-    /// A build of this release. It is fetched from its own URL, or from the copy at this one.
-    Release(Box<Release>, Option<String>),
-    /// A file, a folder or a URL, and its checksum.
-    Direct(String, Option<String>),
-    /// The store has it, and it is whole.
-    Stored(Box<Package>),
-    /// krew has verified this release, and unpacked it into this folder.
-    Imported(Box<Release>, PathBuf),
-}
 
 /// Whose links change. The defaults are the user's. `succeeded` has an answer for each source.
 pub(crate) trait Owner {

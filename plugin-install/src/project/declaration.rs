@@ -4,7 +4,7 @@ use std::str::FromStr;
 use plugin_core::{Error, Result};
 
 use crate::Platform;
-use crate::source::Wanted;
+use crate::source::{Kind, PackageSource, Wanted};
 
 /// A plugin that a project needs: `[index/]name[@req]`.
 ///
@@ -77,5 +77,15 @@ impl FromStr for Declaration {
 impl fmt::Display for Declaration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+impl PackageSource {
+    /// `[index/]name[@req]`, if that is what it is.
+    pub fn declaration(&self) -> Option<Declaration> {
+        match &self.0 {
+            Kind::Entry(wanted) => Some(Declaration(wanted.clone(), Vec::new())),
+            _ => None,
+        }
     }
 }

@@ -2,11 +2,12 @@
 
 mod claim;
 mod keys;
+mod signer;
 mod trust;
 
 pub(crate) use self::claim::{Claim, Signature};
 pub use self::keys::{PublicKey, SecretKey};
-pub use self::trust::Signer;
+pub use self::signer::Signer;
 pub(crate) use self::trust::{Expectation, Trust};
 
 /// The largest signature or key file.

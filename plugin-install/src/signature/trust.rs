@@ -3,43 +3,12 @@
 use std::path::Path;
 
 use plugin_core::{Result, Version};
-use serde::{Deserialize, Serialize};
 
 use super::claim::refusal;
+use super::signer::{Basis, Signer};
 use super::{PublicKey, Signature};
 use crate::store::{Origin, Receipt};
 use crate::{Installer, Package};
-
-/// Who signed a package, and why that key was accepted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Signer {
-    key: PublicKey,
-    basis: Basis,
-}
-
-/// From the weakest reason to the strongest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Basis {
-    FirstSeen,
-    /// It is one of its index's keys.
-    Index,
-    /// The user has named it for this package.
-    Named,
-}
-
-impl Signer {
-    /// The key that verified the signature.
-    pub fn key(&self) -> &PublicKey {
-        &self.key
-    }
-
-    /// Whether the user or the host required this key. If not, it was only the first one seen, and proves only that
-    /// later versions come from the same signer.
-    pub fn is_required(&self) -> bool {
-        self.basis > Basis::FirstSeen
-    }
-}
 
 /// What a project adds to the rules for one package.
 #[derive(Clone, Default)]

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Depth, Link, Package, Store, lock_file, versioned};
 use crate::files::{self, At, FORMAT};
-use crate::pipeline::Verified;
 
 /// `history/NAME.json`.
 #[derive(Default, Serialize, Deserialize)]
@@ -65,18 +64,9 @@ impl<'a> Locked<'a> {
         )
     }
 
-    /// Deletes a folder, which is first moved aside so that nobody sees a part of it.
-    pub(crate) fn discard(&self, dir: &Path) -> Result<()> {
-        let aside = self.store.path("tmp").join("discarded");
-        files::remove(&aside)
-            .and_then(|()| fs::rename(dir, &aside))
-            .and_then(|()| files::remove(&aside))
-            .at(dir)
-    }
-
-    /// Moves a package into the store, unless a whole copy with the same signer is there already.
-    pub(crate) fn publish(&self, verified: &Verified) -> Result<Package> {
-        let staged = verified.package();
+    /// Moves a package into the store, unless a whole copy with the same signer is there already. Only
+    /// `Verified::publish` calls this.
+    pub(crate) fn move_in(&self, staged: &Package) -> Result<Package> {
         let (name, id) = (staged.name(), &staged.id);
         let is_whole = |package: &Package| {
             package.dir == staged.dir
@@ -96,6 +86,15 @@ impl<'a> Locked<'a> {
             .and_then(|()| fs::rename(&staged.dir, &dir))
             .at(&dir)?;
         Ok(Package { dir, ..staged.clone() })
+    }
+
+    /// Deletes a folder, which is first moved aside so that nobody sees a part of it.
+    pub(crate) fn discard(&self, dir: &Path) -> Result<()> {
+        let aside = self.store.path("tmp").join("discarded");
+        files::remove(&aside)
+            .and_then(|()| fs::rename(dir, &aside))
+            .and_then(|()| files::remove(&aside))
+            .at(dir)
     }
 
     /// Records the package in use, before it is replaced. If the switch then never happens, the one before
@@ -159,5 +158,15 @@ impl<'a> Locked<'a> {
             let _ = fs::remove_dir(store.path("packages").join(name));
         }
         Ok(())
+    }
+}
+
+impl Locked<'_> {
+    pub(super) fn remember_root(&self, root: &Path) -> Result<()> {
+        let mut roots = super::unless_damaged(self.store.roots().map(Some))?.unwrap_or_default();
+        match roots.insert(root.into()) {
+            true => self.write(&self.store.path("roots.json"), &versioned::Roots { roots }),
+            false => Ok(()),
+        }
     }
 }

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use plugin_core::{Result, Version};
 use serde::{Deserialize, Serialize};
 
-use super::{Locked, Store};
+use super::Store;
 use crate::files;
 
 /// `roots.json`: every such folder that has had a link. The host's environment picks one for each run,
 /// and the links in the others must not lose their packages.
 #[derive(Default, Serialize, Deserialize)]
-struct Roots {
-    roots: BTreeSet<PathBuf>,
+pub(super) struct Roots {
+    pub(super) roots: BTreeSet<PathBuf>,
 }
 
 /// The folder of a version, as in a key: `v1` or `v1-alpha`. A package with no version counts as `v1`.
@@ -46,15 +46,5 @@ pub(super) fn slots(root: &Path) -> Vec<PathBuf> {
 impl Store {
     pub(super) fn roots(&self) -> Result<BTreeSet<PathBuf>> {
         Ok(files::read_json::<Roots>(&self.path("roots.json"))?.unwrap_or_default().roots)
-    }
-}
-
-impl Locked<'_> {
-    pub(super) fn remember_root(&self, root: &Path) -> Result<()> {
-        let mut roots = super::unless_damaged(self.store.roots().map(Some))?.unwrap_or_default();
-        match roots.insert(root.into()) {
-            true => self.write(&self.store.path("roots.json"), &Roots { roots }),
-            false => Ok(()),
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! From one plugin to its artifact, by the programs that were found in each.
 
-use super::search::Finding;
+use super::finding::Finding;
 use crate::{Artifact, Executable, Rule};
 
 fn file_name(path: &str) -> &str {

@@ -3,13 +3,15 @@
 mod claim;
 mod contents;
 mod fillers;
+mod finding;
 mod profile;
 mod search;
 mod words;
 
 use plugin_core::{Metadata, Name, Result};
 
-use self::search::{Finding, Search};
+use self::finding::Finding;
+use self::search::Search;
 use crate::key::Fit;
 use crate::{Artifact, ImageRef, Key, Outcome, Resolution, Rule, suggest};
 

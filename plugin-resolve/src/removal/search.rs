@@ -8,6 +8,7 @@ use plugin_core::Metadata;
 use super::claim::{Claim, Doubt, Grade};
 use super::contents;
 use super::fillers::Fillers;
+use super::finding::Finding;
 use super::profile::{Profile, Subject};
 use crate::{Artifact, Rule};
 
@@ -22,14 +23,6 @@ const MOST_COMPANIONS: usize = 256;
 /// How many artifacts are looked at, in all, for companions whose claim is in doubt. Without commands,
 /// that is every plugin of the same domain.
 const MOST_DOUBTFUL_CHECKS: usize = 1 << 16;
-
-/// The artifacts that one rule found, by position.
-pub(super) struct Finding {
-    pub(super) rule: Rule,
-    pub(super) found: Vec<usize>,
-    pub(super) certain: bool,
-    pub(super) explanation: String,
-}
 
 pub(super) struct Search<'a, P> {
     plugins: &'a [P],

@@ -17,6 +17,7 @@
 
 mod convert;
 mod go;
+mod key;
 mod library;
 mod provider;
 mod scaffolder;

@@ -4,9 +4,8 @@ use plugin_core::Result;
 use plugin_kubebuilder::{Flag, Project, Request, Response, Scaffolder, Subcommand, Usage};
 
 use crate::convert::{Conversion, Scope};
+use crate::key::KEY;
 use crate::provider::{self, Provider};
-
-pub(crate) const KEY: &str = "multicluster-runtime/v1-alpha";
 
 /// The plugin, as a [`Scaffolder`].
 #[derive(Debug, Default, plugin_core::Plugin)]

@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
-use plugin_core::{PluginInfo, Result};
+use plugin_core::{Interface, PluginInfo, Result};
 use plugin_host::{Listed, program};
 
-use super::KIND;
+use crate::Scaffolder;
 use crate::key::Key;
 
 /// Those of v4.16.0. Its help shortens their names, and leaves out the two that are marked `false`.
@@ -33,7 +33,7 @@ pub(super) fn list() -> Vec<InTree> {
     let help = program.as_deref().and_then(|program| ask(program).ok()).unwrap_or_default();
     let command = program.as_deref().map(Path::to_string_lossy).unwrap_or_default();
     let describe = |(key, about): (Key, String)| {
-        let info = PluginInfo::new(&key.name, KIND)
+        let info = PluginInfo::new(&key.name, <dyn Scaffolder>::KIND)
             .with_version(key.version.clone().unwrap_or_default())
             .with_command(&*command)
             .with_builtin(true);

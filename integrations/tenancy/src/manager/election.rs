@@ -13,10 +13,10 @@ use kube::api::PostParams;
 use plugin_core::{Error, Printable, Result};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::Settings;
 use crate::code;
 use crate::connection::explain;
 use crate::gate::Gate;
+use crate::settings::Settings;
 
 pub(super) struct Candidate {
     api: Api<Lease>,

@@ -12,8 +12,9 @@ use kube::runtime::watcher::Event;
 use kube::{Api, ResourceExt};
 
 use super::records::Records;
-use super::{Process, Term, json};
-use crate::lifecycle::{Reason, Supervisor};
+use crate::json::{self, RawJson};
+use crate::lifecycle::{Effects, Reason, Supervisor};
+use crate::replica::Replica;
 use crate::view::{notifying, watch};
 
 /// How often the records are searched for deleted tenants. The first search finds nearly all. The later
@@ -23,11 +24,11 @@ const SEARCH_INTERVAL: Duration = Duration::from_secs(300);
 /// Tenants are read untyped, so that one with a malformed spec fails alone. Each shard watches all of
 /// them, since a watch with a selector could not tell a move from a deletion.
 pub(super) async fn follow(
-    process: &Process,
+    replica: &Replica,
     records: &Records,
-    supervisor: &mut Supervisor<Term>,
+    supervisor: &mut Supervisor<impl Effects<Object = RawJson>>,
 ) -> ! {
-    let Process { client, metrics, settings, .. } = process;
+    let Replica { client, metrics, settings, .. } = replica;
     let (subject, recovered) =
         (|| (String::new(), "watch the tenants".into()), Arc::clone(metrics));
     let client =
@@ -80,7 +81,7 @@ pub(super) async fn follow(
                     Reason::WatchFailed,
                     format!("{error:#}"),
                 );
-                process.ask_for_crd(&error);
+                replica.ask_for_crd(&error);
             }
         }
     }

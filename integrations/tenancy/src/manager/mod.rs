@@ -4,11 +4,9 @@ mod controllers;
 mod election;
 mod endpoints;
 mod follow;
-mod json;
+mod leader;
 mod process;
 mod records;
-mod settings;
-mod term;
 #[cfg(test)]
 mod tests;
 
@@ -26,12 +24,9 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::controllers::Runnable;
-pub(crate) use self::json::{EventText, RawJson, snapshot};
-pub(crate) use self::process::Process;
-pub(crate) use self::settings::Settings;
-use self::settings::Shard;
-pub(crate) use self::term::Term;
+use self::process::Process;
 use crate::metrics::Metrics;
+use crate::settings::{Settings, Shard};
 use crate::{Identity, ProviderConfig, Tenant};
 
 /// Runs every [`Controller`](crate::Controller) for every tenant. Settings are checked when it runs.
@@ -208,8 +203,8 @@ impl Manager {
         let (settings, controllers, config) = self.check()?;
         let client = process::connect(config, &settings).await?;
         let process = Process::new(settings, client, controllers);
-        let _endpoints = match process.settings.listen {
-            Some(address) => Some(listen(address, Arc::clone(&process.metrics)).await?),
+        let _endpoints = match process.replica.settings.listen {
+            Some(address) => Some(listen(address, Arc::clone(&process.replica.metrics)).await?),
             None => None,
         };
         process.run(stop).await

@@ -9,27 +9,25 @@ use kube::api::{DynamicObject, ListParams};
 use plugin_core::{Error, Printable, Result};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::controllers::Runnable;
 use super::election::Candidate;
-use super::{Runnable, Settings, Term};
+use super::leader::Leader;
+use crate::CancelReason;
 use crate::connection::explain;
 use crate::gate::Gate;
 use crate::lifecycle::Plan;
-use crate::metrics::Metrics;
-use crate::{CancelReason, code};
+use crate::replica::Replica;
+use crate::settings::Settings;
 
 /// A little over the five minutes after which the API server ends a watch.
 const READ_TIMEOUT: Duration = Duration::from_secs(330);
 
-/// The state that is kept from one term as leader to the next.
-pub(crate) struct Process {
-    pub(crate) settings: Arc<Settings>,
-    pub(super) client: kube::Client,
-    pub(super) plan: Arc<Plan>,
+/// A replica, and the controllers that it runs whenever it leads.
+pub(super) struct Process {
+    pub(super) replica: Arc<Replica>,
+    plan: Arc<Plan>,
     /// In the order of the plan.
-    pub(super) controllers: Vec<Runnable>,
-    pub(crate) metrics: Arc<Metrics>,
-    /// This replica's name, in the Lease and in Events.
-    pub(super) identity: String,
+    controllers: Arc<[Runnable]>,
 }
 
 pub(super) async fn connect(
@@ -56,14 +54,8 @@ pub(super) async fn connect(
     plugin_kubeconfig::client(config).map_err(unusable)
 }
 
-/// Two processes in one Pod, one after the other, must not pass for each other.
-fn identity(settings: &Settings) -> String {
-    let host = std::env::var("HOSTNAME").ok().filter(|host| (1..=63).contains(&host.len()));
-    format!("{}_{:016x}", host.as_ref().unwrap_or(&settings.name), fastrand::u64(..))
-}
-
 impl Process {
-    pub(crate) fn new(
+    pub(super) fn new(
         settings: Settings,
         client: kube::Client,
         controllers: Vec<Runnable>,
@@ -71,34 +63,34 @@ impl Process {
         let (names, timing) =
             (controllers.iter().map(|it| it.name().into()).collect(), settings.timing);
         Arc::new(Self {
-            identity: identity(&settings),
-            settings: Arc::new(settings),
-            client,
+            replica: Replica::new(settings, client),
             plan: Arc::new(Plan { controllers: names, timing }),
-            controllers,
-            metrics: Arc::new(Metrics::new(timing)),
+            controllers: controllers.into(),
         })
     }
 
     pub(super) async fn run(self: Arc<Self>, stop: impl Future<Output = ()>) -> Result<()> {
         let stop = stop.map(|()| tracing::info!("stopping")).shared();
-        if !self.settings.is_elected {
+        if !self.replica.settings.is_elected {
             return self.lead(&Arc::default(), None, stop).await;
         }
-        let mut candidate =
-            Candidate::new(self.client.clone(), &self.settings, self.identity.clone());
+        let mut candidate = Candidate::new(
+            self.replica.client.clone(),
+            &self.replica.settings,
+            self.replica.identity.clone(),
+        );
         loop {
-            tracing::info!(identity = self.identity, "waiting for the Lease");
+            tracing::info!(identity = self.replica.identity, "waiting for the Lease");
             let deadline = tokio::select! {
                 biased;
                 () = stop.clone() => return Ok(()),
                 deadline = self.stand_by(&mut candidate) => deadline,
             };
             tracing::info!("leading");
-            self.metrics.set_ready(false);
+            self.replica.metrics.set_ready(false);
             let gate = Arc::new(Gate::default());
             gate.keep_open_until(deadline);
-            let holder = self.settings.shard.as_ref().map(|_| candidate.identity());
+            let holder = self.replica.settings.shard.as_ref().map(|_| candidate.identity());
             // The lease is renewed while the controllers stop, since they may write until then.
             let (led, ()) = tokio::join!(
                 self.lead(&gate, holder, stop.clone()),
@@ -119,16 +111,18 @@ impl Process {
         loop {
             match candidate.claim().await {
                 Ok(Some(deadline)) => return deadline,
-                outcome => self.metrics.set_ready(outcome.is_ok() && self.can_list_tenants().await),
+                outcome => {
+                    self.replica.metrics.set_ready(outcome.is_ok() && self.can_list_tenants().await)
+                }
             }
             sleep(candidate.pause()).await;
         }
     }
 
     async fn can_list_tenants(&self) -> bool {
-        let Settings { resource, lease_duration, .. } = &*self.settings;
+        let Settings { resource, lease_duration, .. } = &*self.replica.settings;
         let (tenants, one) = (
-            Api::<DynamicObject>::all_with(self.client.clone(), resource),
+            Api::<DynamicObject>::all_with(self.replica.client.clone(), resource),
             ListParams::default().limit(1),
         );
         let error = match timeout(*lease_duration / 3, tenants.list_metadata(&one)).await {
@@ -137,15 +131,8 @@ impl Process {
             Err(_) => Error::new("the API server gave no answer"),
         };
         tracing::warn!("can't list {}: {}", resource.plural, Printable(format!("{error:#}")));
-        self.ask_for_crd(&error);
+        self.replica.ask_for_crd(&error);
         false
-    }
-
-    pub(super) fn ask_for_crd(&self, error: &Error) {
-        if error.code() == Some(code::NOT_FOUND) {
-            let resource = &self.settings.resource;
-            tracing::warn!("install the CRD `{}.{}`", resource.plural, resource.group);
-        }
     }
 
     async fn lead(
@@ -163,7 +150,9 @@ impl Process {
                 }
             }
         };
-        let stuck = Term::new(self, gate, holder).serve(end).await;
+        let stuck = Leader::new(&self.replica, &self.plan, &self.controllers, gate, holder)
+            .serve(end)
+            .await;
         gate.close();
         match &stuck[..] {
             [] => Ok(()),
@@ -175,7 +164,7 @@ impl Process {
                 } else {
                     format!(" and of {} more", rest.len())
                 },
-                self.settings.timing.stop,
+                self.replica.settings.timing.stop,
             ))),
         }
     }

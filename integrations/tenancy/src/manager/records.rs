@@ -20,12 +20,13 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::sync::OnceCell;
 
 use super::election::{Expiry, holder};
-use super::{Process, RawJson, json};
 use crate::client::Built;
 use crate::code;
 use crate::connection::Connection;
+use crate::json::{self, RawJson};
 use crate::labels::{is_dns_label, is_label_value};
 use crate::lifecycle::{Claimed, Release, Snapshot, SnapshotRef};
+use crate::replica::Replica;
 
 /// The label with the manager's name, which all its shards share.
 const MANAGER: &str = "plugin-tenancy/manager";
@@ -43,7 +44,7 @@ const NONCE: &str = "plugin-tenancy/nonce";
 const COPY: &str = "tenant.v1.json";
 
 pub(super) struct Records {
-    process: Arc<Process>,
+    replica: Arc<Replica>,
     connection: Connection,
     lease: String,
     /// Nothing for a manager without shards.
@@ -59,14 +60,14 @@ pub(super) struct Records {
 
 impl Records {
     pub(super) fn new(
-        process: Arc<Process>,
+        replica: Arc<Replica>,
         connection: Connection,
         holder: Option<String>,
     ) -> Self {
         let (current, other_leases, is_in_use, is_off) = Default::default();
         Self {
-            lease: process.settings.lease_name(),
-            process,
+            lease: replica.settings.lease_name(),
+            replica,
             connection,
             current,
             other_leases,
@@ -193,7 +194,7 @@ impl Records {
             || leases
                 .entry(name.into())
                 .or_default()
-                .has_passed(lease.as_ref(), self.process.settings.lease_duration);
+                .has_passed(lease.as_ref(), self.replica.settings.lease_duration);
         Ok((!has_lost).then(|| name.into()))
     }
 
@@ -212,7 +213,7 @@ impl Records {
         let metadata = ObjectMeta {
             name: Some(self.name_for(&tenant.name)),
             labels: map(&[
-                (MANAGER, Some(&self.process.settings.name)),
+                (MANAGER, Some(&self.replica.settings.name)),
                 (TENANT, Some(&tenant.name)),
             ]),
             annotations: map(&[
@@ -235,12 +236,12 @@ impl Records {
         let object = text.and_then(|text| serde_json::from_str(text).ok()).ok_or_else(|| {
             Error::new(format!("it has no tenant in `{COPY}`; restore it, or delete it to go on without its clean-up"))
         })?;
-        Ok(json::snapshot(object, &self.process.settings))
+        Ok(json::snapshot(object, &self.replica.settings))
     }
 
     /// A label's value may have characters that a ConfigMap's name can't.
     fn name_for(&self, tenant: &str) -> String {
-        let manager = &self.process.settings.name;
+        let manager = &self.replica.settings.name;
         match tenant.split('.').all(is_dns_label) {
             true => format!("{manager}.{tenant}"),
             false => tenant
@@ -280,7 +281,7 @@ impl Records {
     }
 
     fn namespace(&self) -> &str {
-        self.process.settings.namespace(&self.process.client)
+        self.replica.settings.namespace(&self.replica.client)
     }
 
     fn kind<K: Resource<DynamicType = ()>>(&self) -> Request {
@@ -289,7 +290,7 @@ impl Records {
 
     /// It lists by name, since a manager needs no right to `get` tenants.
     async fn exists(&self, tenant: &Snapshot<RawJson>) -> Result<bool> {
-        let tenants = Request::new(DynamicObject::url_path(&self.process.settings.resource, None));
+        let tenants = Request::new(DynamicObject::url_path(&self.replica.settings.resource, None));
         let by_name = ListParams::default().fields(&format!("metadata.name={}", tenant.name));
         let found: ObjectList<PartialObjectMeta> =
             self.send(tenants.list_metadata(&by_name)).await?;
@@ -298,7 +299,7 @@ impl Records {
 
     async fn list(&self, mut each: impl FnMut(String, ObjectMeta)) -> Result<()> {
         let mut page = ListParams::default()
-            .labels(&format!("{MANAGER}={}", self.process.settings.name))
+            .labels(&format!("{MANAGER}={}", self.replica.settings.name))
             .limit(500);
         while !self.is_off() {
             let list: ObjectList<PartialObjectMeta> =

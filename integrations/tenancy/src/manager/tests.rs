@@ -62,7 +62,7 @@ impl Replica {
         let ((settings, controllers, _), stop) =
             (manager.check().unwrap(), CancellationToken::new());
         let process = Process::new(settings, cluster.client(), controllers);
-        let metrics = Arc::clone(&process.metrics);
+        let metrics = Arc::clone(&process.replica.metrics);
         let task =
             AbortOnDropHandle::new(tokio::spawn(process.run(stop.clone().cancelled_owned())));
         Self { metrics, stop, task }

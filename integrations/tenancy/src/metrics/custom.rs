@@ -10,7 +10,7 @@ use prometheus_client::metrics::{counter, gauge, histogram};
 use prometheus_client::registry::Registry;
 
 use crate::code;
-use crate::run::Run;
+use crate::reporter::Reporter;
 
 /// A number that only rises. Clones share it.
 #[derive(Clone, Debug)]
@@ -67,12 +67,19 @@ enum AnyFamily {
     Histogram(Family<Labels, histogram::Histogram, Buckets>),
 }
 
+/// The run of a controller that a metric belongs to.
+#[derive(Clone, Copy)]
+pub(crate) struct RunOf<'a> {
+    pub(crate) tenant: &'a str,
+    pub(crate) reporter: &'a Reporter,
+}
+
 /// Each family by its name, with its help text.
 #[derive(Debug, Default)]
 pub(crate) struct CustomMetrics(Mutex<BTreeMap<String, (String, AnyFamily)>>);
 
 impl CustomMetrics {
-    pub(crate) fn counter(&self, run: &Run, name: &str, help: &str) -> Result<Counter> {
+    pub(crate) fn counter(&self, run: RunOf<'_>, name: &str, help: &str) -> Result<Counter> {
         let name = name.strip_suffix("_total").unwrap_or(name);
         match self.family(run, name, help, || AnyFamily::Counter(Family::default()))? {
             (AnyFamily::Counter(family), labels) => {
@@ -82,7 +89,7 @@ impl CustomMetrics {
         }
     }
 
-    pub(crate) fn gauge(&self, run: &Run, name: &str, help: &str) -> Result<Gauge> {
+    pub(crate) fn gauge(&self, run: RunOf<'_>, name: &str, help: &str) -> Result<Gauge> {
         match self.family(run, name, help, || AnyFamily::Gauge(Family::default()))? {
             (AnyFamily::Gauge(family), labels) => Ok(Gauge(family.get_or_create_owned(&labels))),
             _ => Err(taken(name)),
@@ -91,7 +98,7 @@ impl CustomMetrics {
 
     pub(crate) fn histogram(
         &self,
-        run: &Run,
+        run: RunOf<'_>,
         name: &str,
         help: &str,
         buckets: &[f64],
@@ -114,7 +121,7 @@ impl CustomMetrics {
 
     fn family(
         &self,
-        run: &Run,
+        run: RunOf<'_>,
         name: &str,
         help: &str,
         new: impl FnOnce() -> AnyFamily,
@@ -129,9 +136,9 @@ impl CustomMetrics {
                 format!("the metric's name {name:?} must {rule}"),
             ));
         }
-        let labels = labels(run.name(), &run.reporter.controller);
+        let labels = labels(run.tenant, &run.reporter.controller);
         // A handle that outlives its run must not bring back the metrics of a deleted tenant.
-        if run.revoked.is_cancelled() {
+        if run.reporter.revoked.is_cancelled() {
             return Ok((new(), labels));
         }
         // prometheus-client writes the help as it is, and ends it with a full stop.

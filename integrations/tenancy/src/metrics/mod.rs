@@ -3,5 +3,6 @@
 mod custom;
 mod manager;
 
+pub(crate) use self::custom::RunOf;
 pub use self::custom::{Counter, Gauge, Histogram};
 pub(crate) use self::manager::{Metrics, count};

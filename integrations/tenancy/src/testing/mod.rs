@@ -68,7 +68,7 @@ use self::server::{Fault, Server};
 use self::store::Key;
 pub use self::tenant::{Running, TestTenant};
 use crate::Object;
-use crate::manager::Settings;
+use crate::settings::Settings;
 
 /// An object that has only a name, given as `NAME` or `NAMESPACE/NAME`.
 pub fn object<K: Object + Default>(address: &str) -> K {

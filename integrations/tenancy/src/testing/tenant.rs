@@ -10,15 +10,18 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Cluster;
 use crate::gate::Gate;
+use crate::json::{RawJson, snapshot};
 use crate::lifecycle::{Call, Cancel, Failures, Operation, SnapshotRef};
-use crate::manager::{Process, RawJson, Settings, Term, snapshot};
+use crate::replica::Replica;
 use crate::run::Run;
+use crate::settings::Settings;
+use crate::term::Term;
 use crate::{CancelReason, Controller, Object, Tenant};
 
 /// A tenant of a [`Cluster`].
 pub struct TestTenant {
     cluster: Cluster,
-    process: Arc<Process>,
+    replica: Arc<Replica>,
     resource: SnapshotRef<RawJson>,
 }
 
@@ -31,7 +34,7 @@ impl fmt::Debug for TestTenant {
 impl TestTenant {
     pub(super) fn new(cluster: Cluster, settings: Settings, resource: DynamicObject) -> Self {
         let resource = Arc::new(snapshot(resource, &settings));
-        Self { process: Process::new(settings, cluster.client(), Vec::new()), cluster, resource }
+        Self { replica: Replica::new(settings, cluster.client()), cluster, resource }
     }
 
     /// Adds an object with this tenant's label, as [`Cluster::add`] does.
@@ -40,7 +43,7 @@ impl TestTenant {
         let mut object = object.clone();
         object
             .labels_mut()
-            .insert(self.process.settings.label.to_string(), self.resource.name.clone());
+            .insert(self.replica.settings.label.to_string(), self.resource.name.clone());
         self.cluster.add(&object)
     }
 
@@ -84,15 +87,15 @@ impl TestTenant {
 
     /// What the manager's `/metrics` would show.
     pub fn metrics(&self) -> String {
-        self.process.metrics.encode()
+        self.replica.metrics.encode()
     }
 
     fn prepare(&self, operation: Operation) -> (Tenant, Cancel, Arc<Gate>) {
         let (cancel, gate, tenant) =
             (Cancel::default(), Arc::default(), Arc::clone(&self.resource));
-        let failures = Arc::new(Failures::new(self.process.settings.timing));
+        let failures = Arc::new(Failures::new(self.replica.settings.timing));
         let call = Call { operation, controller: 0, tenant, cancel: cancel.clone(), failures };
-        let run = Run::new(Term::new(&self.process, &gate, None), "test", call)
+        let run = Run::new(Term::new(&self.replica, &gate), "test", call)
             .expect("it impersonates nobody");
         (Tenant(run), cancel, gate)
     }

@@ -11,7 +11,7 @@ use super::View;
 use super::cache::Owner;
 use super::feed::Watched;
 use crate::labels::is_dns_label;
-use crate::run::Reporter;
+use crate::reporter::Reporter;
 use crate::{Object, code};
 
 type Filter<K> = Box<dyn Fn(&K) -> bool + Send + Sync>;

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use crate::lifecycle::Reason;
 use crate::object::{Address, Ownership};
-use crate::run::Reporter;
+use crate::reporter::Reporter;
 
 /// The changed addresses that an unread view keeps. Past this, it compares all its objects instead.
 pub(super) const BACKLOG: usize = 1024;

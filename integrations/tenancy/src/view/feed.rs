@@ -15,9 +15,9 @@ use super::cache::Cache;
 use super::received::Received;
 use super::watch::{notifying, watch};
 use crate::Object;
-use crate::manager::Settings;
 use crate::metrics::Metrics;
 use crate::object::Address;
+use crate::settings::Settings;
 
 /// A cache, and the watch that fills it for as long as this is kept.
 pub(crate) struct Watched<K> {

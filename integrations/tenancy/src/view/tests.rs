@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::cache::{BACKLOG, Cache};
 use super::*;
 use crate::lifecycle::{Failures, Timing};
-use crate::run::Reporter;
+use crate::reporter::Reporter;
 
 fn node(name: &str, tenant: Option<&str>, version: usize) -> Node {
     let labels = tenant.map_or(json!({}), |tenant| json!({"tenant": tenant}));

@@ -11,11 +11,11 @@ use plugin_core_wire::{Failure, Format};
 use plugin_registry::{Entry, Limits};
 use serde_json::{Value, json};
 
-use super::stand_in::Stage;
-use super::{
+use super::rules::{
     BAD_ARGUMENTS, CANCELLATION, Finding, PASSED, PATIENCE, RESULT, Rule, UNKNOWN_FIELDS, Verdict,
     failed, skipped,
 };
+use super::stand_in::Stage;
 use crate::model::{Api, Method, Type};
 use crate::values::{Sampler, Validator};
 

@@ -11,10 +11,10 @@ use plugin_core_wire::RefKind;
 use serde_json::{Value, json};
 
 use super::calls::Caller;
-use super::stand_in::kind_of;
-use super::{
+use super::rules::{
     CANCELLATION, Finding, NOTIFICATION, PASSED, PATIENCE, Rule, SHUTDOWN, failed, skipped,
 };
+use super::stand_in::kind_of;
 use crate::model::{Api, Method};
 use crate::values::Sampler;
 

@@ -6,22 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Poll, Waker};
 
-use plugin_core_wire::peer::{Call, Timeout};
+use plugin_core_wire::peer::{self, Call, Timeout};
 use plugin_core_wire::{Failure, Format, Limits, Result, code};
 
-use super::{Pipe, Session};
+use super::{Pipe, Session, Slot};
 use crate::object::{Object, OwnedRequest, Payload, Ref, Request, Sink};
 use crate::scope::Scope;
 use crate::task::BoxFuture;
 use crate::token::Watch;
 use crate::wait::block_on;
-
-/// Where a call's result waits for its caller.
-#[derive(Default)]
-pub(super) struct Slot {
-    pub(super) result: Option<Result<Payload>>,
-    pub(super) waker: Option<Waker>,
-}
 
 impl<P: Pipe> Session<P> {
     /// Sends one of the protocol's own requests, which has no target.
@@ -88,6 +81,32 @@ impl<P: Pipe> Session<P> {
         self.state().peer.release(number);
         P::flush(self);
     }
+
+    pub(super) fn import(self: &Arc<Self>, refs: Vec<peer::Ref<Arc<dyn Object>>>) -> Vec<Ref> {
+        let import = |reference| match reference {
+            peer::Ref::Attached(bytes) => bytes.into(),
+            peer::Ref::Ours(kind, object) => Ref { kind, object },
+            peer::Ref::Theirs(kind, number) => {
+                Ref { kind, object: Arc::new(Imported::new(self, number)) }
+            }
+        };
+        refs.into_iter().map(import).collect()
+    }
+
+    /// An object that came from the other side goes back by its number, and not as a proxy of a proxy.
+    pub(super) fn export(self: &Arc<Self>, refs: &[Ref]) -> Vec<peer::Ref<Arc<dyn Object>>> {
+        let export = |reference @ Ref { kind, object }: &Ref| {
+            if let Some(bytes) = reference.attachment() {
+                return peer::Ref::Attached(bytes.clone());
+            }
+            let imported = object.as_any().downcast_ref::<Imported<P>>();
+            match imported.and_then(|imported| imported.number_in(self)) {
+                Some(number) => peer::Ref::Theirs(*kind, number),
+                None => peer::Ref::Ours(*kind, Arc::clone(object)),
+            }
+        };
+        refs.iter().map(export).collect()
+    }
 }
 
 /// A call in flight. Dropping it cancels the call.
@@ -101,7 +120,7 @@ pub struct Pending<P: Pipe> {
 
 impl<P: Pipe> Pending<P> {
     /// Whether its result has come.
-    pub fn is_done(&self) -> bool {
+    fn is_done(&self) -> bool {
         self.id.is_none_or(|id| {
             self.session.state().slots.get(&id).is_none_or(|slot| slot.result.is_some())
         })
@@ -111,7 +130,7 @@ impl<P: Pipe> Pending<P> {
     pub fn wait(mut self) -> Result<Payload> {
         // A thread that reads the pipe could not be woken by a cancellation.
         if Scope::current().token.is_none() {
-            P::read_for(&self.session, &self);
+            P::read_for(&self.session, &|| self.is_done());
         }
         let result = self.take(None).unwrap_or_else(|| block_on(&mut self));
         if self.id.is_none() {
@@ -164,19 +183,19 @@ impl<P: Pipe> Drop for Pending<P> {
 }
 
 /// A handle or a stream of the other side's.
-pub(super) struct Imported<P: Pipe> {
+struct Imported<P: Pipe> {
     session: Arc<Session<P>>,
     number: u64,
     _keep_alive: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl<P: Pipe> Imported<P> {
-    pub(super) fn new(session: &Arc<Session<P>>, number: u64) -> Self {
+    fn new(session: &Arc<Session<P>>, number: u64) -> Self {
         Self { session: Arc::clone(session), number, _keep_alive: session.pipe.keep_alive() }
     }
 
     /// Its number, if it came through `session`.
-    pub(super) fn number_in(&self, session: &Arc<Session<P>>) -> Option<u64> {
+    fn number_in(&self, session: &Arc<Session<P>>) -> Option<u64> {
         Arc::ptr_eq(&self.session, session).then_some(self.number)
     }
 }

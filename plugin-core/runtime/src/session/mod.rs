@@ -17,13 +17,12 @@ use std::task::Waker;
 use std::time::Instant;
 
 use plugin_core_wire::message::Log;
-use plugin_core_wire::peer::{self, Event, Output, Peer, Side, Timeout};
+use plugin_core_wire::peer::{Event, Output, Peer, Side, Timeout};
 use plugin_core_wire::setup::{Features, Hello};
 use plugin_core_wire::{Attachment, Failure, Format, Limits, Result, code};
 
 pub use self::calling::Pending;
-use self::calling::{Imported, Slot};
-use crate::object::{Object, Payload, Ref};
+use crate::object::{Object, Payload};
 use crate::pool::Admitted;
 use crate::token::Token;
 use crate::wait::lock;
@@ -36,9 +35,9 @@ pub trait Pipe: Sized + Send + Sync + 'static {
     /// Writes what [`Session::take_output`] gives. In a host, this must not block.
     fn flush(session: &Arc<Session<Self>>);
 
-    /// Lets a thread that waits for `pending` read the pipe itself, which is quicker than being woken by
+    /// Lets a thread that waits for a reply read the pipe itself, which is quicker than being woken by
     /// another. It may return before the reply has come.
-    fn read_for(_session: &Arc<Session<Self>>, _pending: &Pending<Self>) {}
+    fn read_for(_session: &Arc<Session<Self>>, _is_done: &dyn Fn() -> bool) {}
 
     /// Says that a reply is awaited by something that will not read the pipe itself.
     fn expect_reply(&self) {}
@@ -81,6 +80,13 @@ pub struct Session<P> {
     has_logs: AtomicBool,
     /// Held while logs are passed on, to keep them in order.
     log_turn: Mutex<()>,
+}
+
+/// Where a call's result waits for its caller.
+#[derive(Default)]
+struct Slot {
+    result: Option<Result<Payload>>,
+    waker: Option<Waker>,
 }
 
 struct State {
@@ -292,32 +298,6 @@ impl<P: Pipe> Session<P> {
             let _ = catch_unwind(AssertUnwindSafe(|| P::log(self, log)));
         }
         IS_IN_SINK.set(false);
-    }
-
-    fn import(self: &Arc<Self>, refs: Vec<peer::Ref<Arc<dyn Object>>>) -> Vec<Ref> {
-        let import = |reference| match reference {
-            peer::Ref::Attached(bytes) => bytes.into(),
-            peer::Ref::Ours(kind, object) => Ref { kind, object },
-            peer::Ref::Theirs(kind, number) => {
-                Ref { kind, object: Arc::new(Imported::new(self, number)) }
-            }
-        };
-        refs.into_iter().map(import).collect()
-    }
-
-    /// An object that came from the other side goes back by its number, and not as a proxy of a proxy.
-    fn export(self: &Arc<Self>, refs: &[Ref]) -> Vec<peer::Ref<Arc<dyn Object>>> {
-        let export = |reference @ Ref { kind, object }: &Ref| {
-            if let Some(bytes) = reference.attachment() {
-                return peer::Ref::Attached(bytes.clone());
-            }
-            let imported = object.as_any().downcast_ref::<Imported<P>>();
-            match imported.and_then(|imported| imported.number_in(self)) {
-                Some(number) => peer::Ref::Theirs(*kind, number),
-                None => peer::Ref::Ours(*kind, Arc::clone(object)),
-            }
-        };
-        refs.iter().map(export).collect()
     }
 }
 

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
-use super::after;
 use crate::{Failure, code};
 
 /// How long a call may take, and what happens then.
@@ -155,7 +154,7 @@ impl Calls {
         if let Some(timeout) =
             self.entries.get(&id).filter(|it| !it.is_late).and_then(|it| it.timeout)
         {
-            self.set_deadline(id, after(now, timeout.duration()));
+            self.set_deadline(id, now.checked_add(timeout.duration()));
         }
     }
 
@@ -189,7 +188,7 @@ impl Calls {
                 if has_moved || !stood_still_before {
                     self.set_deadline(
                         id,
-                        after(now, if has_moved { duration } else { duration.max(grace) }),
+                        now.checked_add(if has_moved { duration } else { duration.max(grace) }),
                     );
                     continue;
                 }
@@ -199,7 +198,7 @@ impl Calls {
                 id,
                 match timeout {
                     Timeout::Call(_, grace) if can_cancel => {
-                        self.set_deadline(id, after(now, grace));
+                        self.set_deadline(id, now.checked_add(grace));
                         Expiry::Cancel
                     }
                     Timeout::Destroy(_) => {

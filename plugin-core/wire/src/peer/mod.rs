@@ -19,11 +19,12 @@ mod inbox;
 mod objects;
 mod output;
 mod receive;
+mod side;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{HashMap, VecDeque};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use self::calls::Calls;
 pub use self::calls::Timeout;
@@ -33,30 +34,10 @@ use self::objects::Objects;
 pub use self::objects::{Ref, no_refs, unknown};
 pub use self::output::Output;
 pub use self::receive::garbage;
+pub use self::side::Side;
 use crate::message::{ErrorObject, Log, NumberedRef, Writer};
 use crate::setup::Features;
 use crate::{Failure, Limits, Result, code, too_large, too_many};
-
-/// Which end this is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    /// The program that started the other.
-    Host,
-    /// The program that was started.
-    Plugin,
-}
-
-impl Side {
-    /// How an error speaks of it.
-    pub fn name(self) -> &'static str {
-        if self == Self::Host { "the host" } else { "the plugin" }
-    }
-
-    /// The opposite end.
-    pub fn other(self) -> Self {
-        if self == Self::Host { Self::Plugin } else { Self::Host }
-    }
-}
 
 /// A call to make.
 #[derive(Debug)]
@@ -375,9 +356,4 @@ impl<O: Clone> Peer<O> {
         }
         self.batches.remove(&number);
     }
-}
-
-/// The time `duration` after `now`, if that can be told.
-fn after(now: Instant, duration: Duration) -> Option<Instant> {
-    now.checked_add(duration)
 }

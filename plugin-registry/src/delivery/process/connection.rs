@@ -131,16 +131,16 @@ impl Pipe for Connection {
         session.pipe.writer.flush(session);
     }
 
-    fn read_for(session: &Arc<Session<Self>>, pending: &Pending<Self>) {
+    fn read_for(session: &Arc<Session<Self>>, is_done: &dyn Fn() -> bool) {
         loop {
             let until = check_time(session);
             let Some(stdout) = session.pipe.reader.take_as_caller() else { return };
             // Another thread may have read the reply before it gave up the pipe.
-            if pending.is_done() {
+            if is_done() {
                 return session.pipe.reader.put_back(stdout, || session.is_awaited());
             }
             read(session, stdout, until);
-            if pending.is_done() {
+            if is_done() {
                 return;
             }
         }

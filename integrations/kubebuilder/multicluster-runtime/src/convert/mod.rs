@@ -17,11 +17,10 @@ use plugin_core::{Error, Result};
 use plugin_kubebuilder::{Request, Response};
 
 use self::code::Code;
-use self::reconciler::Reconciler;
 use crate::go::{File, Module};
+use crate::key::KEY;
 use crate::library::{GO_VERSION, LIBRARY, LIBRARY_VERSION, OWN_PACKAGE, RUNTIME, RUNTIME_VERSION};
 use crate::provider::Provider;
-use crate::scaffolder::KEY;
 
 const MAIN: &str = "cmd/main.go";
 
@@ -84,11 +83,6 @@ impl Conversion<'_> {
 
     fn note(&self, note: String) {
         self.notes.borrow_mut().push(note);
-    }
-
-    fn convert(&self, reconciler: &Reconciler<'_>) -> Result<()> {
-        self.convert_reconcile(reconciler)?;
-        self.convert_setup(reconciler)
     }
 
     fn require(&self, module: &mut Module, old: Option<&Provider>, new: &Provider) {

@@ -5,7 +5,7 @@ use plugin_core::{Error, Result};
 use super::code::Type;
 use super::{Conversion, Scope};
 use crate::go::{File, Syntax, references};
-use crate::scaffolder::KEY;
+use crate::key::KEY;
 
 const SKIP: &str = "multicluster-runtime:skip";
 

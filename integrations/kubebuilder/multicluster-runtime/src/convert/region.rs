@@ -7,8 +7,8 @@ use plugin_kubebuilder::{Subcommand, marker};
 
 use super::manager::{CONSTRUCTOR, Manager};
 use super::{Conversion, MAIN};
+use crate::key::KEY;
 use crate::provider::{DEFAULT, PROVIDERS, Provider};
-use crate::scaffolder::KEY;
 
 const END: &str = "// End of the provider's code.";
 

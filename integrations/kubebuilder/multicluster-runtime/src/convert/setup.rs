@@ -22,6 +22,11 @@ const SHARED: &[&str] = &[
 const TYPED_OPTIONS: &[&str] = &["LogConstructor", "NewQueue", "RateLimiter", "Reconciler"];
 
 impl Conversion<'_> {
+    pub(super) fn convert(&self, reconciler: &Reconciler<'_>) -> Result<()> {
+        self.convert_reconcile(reconciler)?;
+        self.convert_setup(reconciler)
+    }
+
     pub(super) fn convert_setup(&self, reconciler: &Reconciler<'_>) -> Result<()> {
         let (method, file) = (reconciler.setup, reconciler.setup.file);
         let is_manager =

@@ -1,12 +1,7 @@
 //! A file's imports, kept in gofmt's order.
 
+use super::file::Import;
 use super::{File, Syntax};
-
-#[derive(Clone)]
-pub(super) struct Import {
-    pub(super) name: String,
-    pub(super) path: String,
-}
 
 fn specs(file: &File) -> Vec<Syntax<'_>> {
     let declarations =

@@ -4,6 +4,7 @@ mod file;
 mod imports;
 mod layout;
 mod module;
+mod rewrite;
 mod scope;
 mod syntax;
 

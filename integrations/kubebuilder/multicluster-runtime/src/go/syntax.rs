@@ -1,7 +1,7 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use plugin_core::Error;
+use plugin_core::{Error, Result};
 use tree_sitter::Node;
 
 use super::File;
@@ -178,5 +178,37 @@ impl<'a> Syntax<'a> {
     pub(crate) fn error(self, message: impl Display) -> Error {
         let line = self.node.start_position().row + 1;
         Error::new(format!("{}:{line}: {message}", self.file.path))
+    }
+}
+
+impl File {
+    pub(crate) fn root(&self) -> Syntax<'_> {
+        Syntax { node: self.tree.root_node(), file: self }
+    }
+
+    pub(crate) fn check_syntax(&self) -> Result<()> {
+        let mut nodes = self.root().walk().take_while(|_| self.tree.root_node().has_error());
+        match nodes.find(|own| own.node.is_error() || own.node.is_missing()) {
+            Some(fault) => {
+                Err(fault.error("this is not valid Go; correct it (`gofmt -e` shows how)"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// `wanted`, with a number after it if `scope` already uses that name.
+    pub(crate) fn fresh_name(scope: Syntax<'_>, wanted: &str) -> String {
+        let is_name = |node: &Syntax<'_>| {
+            matches!(node.kind(), "identifier" | "package_identifier" | "type_identifier")
+        };
+        let used: Vec<_> = scope
+            .walk()
+            .filter(is_name)
+            .map(Syntax::text)
+            .filter(|name| name.starts_with(wanted))
+            .collect();
+        let mut names =
+            [wanted.to_owned()].into_iter().chain((2..).map(|count| format!("{wanted}{count}")));
+        names.find(|name| !used.contains(&&**name)).unwrap_or_default()
     }
 }

@@ -1,69 +1,64 @@
-//! A term is the time for which a replica leads. It connects the lifecycle to the API server.
+//! What a replica does while it leads. It connects the lifecycle to the API server.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
+use kube::api::{DynamicObject, Patch, PatchParams};
 use kube::core::Request;
 use kube::{Resource, ResourceExt};
 use plugin_core::{Error, Result};
-use serde::de::IgnoredAny;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::controllers::Runnable;
 use super::follow::follow;
 use super::records::Records;
-use super::{EventText, Process, RawJson, Settings, json};
 use crate::connection::Connection;
 use crate::gate::Gate;
+use crate::json::{self, EventText, RawJson};
 use crate::labels::is_label_value;
 use crate::lifecycle::{
-    Call, Claimed, Effects, Operation, Release, Report, SnapshotRef, Supervisor, Write, Written,
+    Call, Claimed, Effects, Operation, Plan, Release, Report, SnapshotRef, Supervisor, Write,
+    Written,
 };
-use crate::metrics::{Metrics, count};
+use crate::metrics::count;
+use crate::replica::Replica;
 use crate::run::Run;
-use crate::view::Caches;
+use crate::settings::Settings;
+use crate::term::Term;
 use crate::{CancelReason, Tenant, code};
 
 /// The manager's own requests in flight. They are apart from the controllers', which so can't hold
 /// up a deletion.
 const OWN_REQUESTS: usize = 16;
 
-/// One tenant's requests in flight, so that it can't take every tenant's turn.
-const TENANT_REQUESTS: usize = 4;
-
-/// Each term lists everything afresh, so its caches hold all that the last leader wrote.
-pub(crate) struct Term {
-    pub(crate) settings: Arc<Settings>,
-    pub(crate) caches: Caches,
-    pub(crate) for_controllers: Connection,
+pub(super) struct Leader {
+    replica: Arc<Replica>,
+    plan: Arc<Plan>,
+    controllers: Arc<[Runnable]>,
+    term: Arc<Term>,
     for_manager: Connection,
     records: Records,
-    slots: Mutex<HashMap<String, Arc<Semaphore>>>,
-    process: Arc<Process>,
 }
 
-impl Term {
+impl Leader {
     /// `holder` is a shard's name in its Lease during this term.
-    pub(crate) fn new(
-        process: &Arc<Process>,
+    pub(super) fn new(
+        replica: &Arc<Replica>,
+        plan: &Arc<Plan>,
+        controllers: &Arc<[Runnable]>,
         gate: &Arc<Gate>,
         holder: Option<String>,
     ) -> Arc<Self> {
-        let Process { client, settings, metrics, .. } = &**process;
-        let connect = |slots, by| {
-            Connection::new(client.clone(), Arc::clone(gate), slots, Arc::clone(metrics), by)
-        };
-        let for_manager = connect(OWN_REQUESTS, "manager");
+        let (client, metrics) = (replica.client.clone(), Arc::clone(&replica.metrics));
+        let for_manager =
+            Connection::new(client, Arc::clone(gate), OWN_REQUESTS, metrics, "manager");
         Arc::new(Self {
-            settings: Arc::clone(settings),
-            caches: Caches::new(client.clone(), Arc::clone(settings), Arc::clone(metrics)),
-            for_controllers: connect(settings.concurrency, "controllers"),
-            records: Records::new(Arc::clone(process), for_manager.clone(), holder),
+            replica: Arc::clone(replica),
+            plan: Arc::clone(plan),
+            controllers: Arc::clone(controllers),
+            term: Term::new(replica, gate),
+            records: Records::new(Arc::clone(replica), for_manager.clone(), holder),
             for_manager,
-            slots: Mutex::default(),
-            process: Arc::clone(process),
         })
     }
 
@@ -72,68 +67,28 @@ impl Term {
         self: Arc<Self>,
         end: impl Future<Output = CancelReason>,
     ) -> Vec<String> {
-        let Process { metrics, plan, .. } = &*self.process;
+        let (metrics, plan) = (&self.replica.metrics, &self.plan);
         let mut supervisor = Supervisor::new(Arc::clone(&self), Arc::clone(plan));
         metrics.leader.set(1);
         let reason = tokio::select! {
             biased;
             reason = end => reason,
-            never = follow(&self.process, &self.records, &mut supervisor) => never,
+            never = follow(&self.replica, &self.records, &mut supervisor) => never,
         };
         metrics.set_ready(false);
         let stuck = supervisor.close(reason).await;
-        self.caches.stop();
+        self.term.caches.stop();
         metrics.failures_of_process.clear("");
         metrics.leader.set(0);
         stuck
     }
-
-    pub(crate) fn metrics(&self) -> &Metrics {
-        &self.process.metrics
-    }
-
-    pub(crate) fn default_namespace(&self) -> &str {
-        self.process.client.default_namespace()
-    }
-
-    /// Logs a message, and makes it an Event. An Event that can't be written is not tried again.
-    pub(crate) async fn record(
-        &self,
-        connection: &Connection,
-        revoked: &CancellationToken,
-        tenant: &SnapshotRef<RawJson>,
-        text: EventText<'_>,
-    ) {
-        let EventText { is_warning, reason, note } = text;
-        match is_warning {
-            true => tracing::warn!(reason, "{}", json::message(note)),
-            false => tracing::info!(reason, "{}", json::message(note)),
-        }
-        let event = json::event(tenant, text, &self.settings, &self.process.identity);
-        // That is where the Events of cluster-scoped objects go.
-        let events = Request::new("/apis/events.k8s.io/v1/namespaces/default/events");
-        let send = async {
-            let request = events.create(&PostParams::default(), event.to_string().into());
-            connection.send::<IgnoredAny>(request.map_err(Error::wrap)?, revoked).await
-        };
-        if let Err(error) = send.await {
-            tracing::warn!("can't record an Event: {error:#}");
-        }
-    }
-
-    pub(crate) fn slots_of(&self, tenant: &str) -> Arc<Semaphore> {
-        let mut all = self.slots.lock().unwrap();
-        Arc::clone(
-            all.entry(tenant.into()).or_insert_with(|| Semaphore::new(TENANT_REQUESTS).into()),
-        )
-    }
 }
 
-impl Effects for Term {
+impl Effects for Leader {
     type Object = RawJson;
 
     async fn call(self: Arc<Self>, call: Call<RawJson>) -> Result<()> {
-        let Process { controllers, metrics, .. } = &*self.process;
+        let (controllers, metrics) = (&self.controllers, &self.replica.metrics);
         let (controller, operation, cancel) =
             (&controllers[call.controller], call.operation, call.cancel.clone());
         let name = controller.name();
@@ -143,7 +98,7 @@ impl Effects for Term {
             return if operation == Operation::Run { Err(Error::new(fault)) } else { Ok(()) };
         }
         let work = async {
-            let run = Run::new(Arc::clone(&self), name, call)?;
+            let run = Run::new(Arc::clone(&self.term), name, call)?;
             if operation == Operation::Run {
                 tracing::info!("starting");
                 count(&metrics.starts, "controller", name);
@@ -176,11 +131,11 @@ impl Effects for Term {
     }
 
     async fn write(&self, write: Write, tenant: SnapshotRef<RawJson>) -> Written {
-        let Settings { resource, name, finalizer, .. } = &*self.settings;
+        let Settings { resource, name, finalizer, .. } = &*self.replica.settings;
         let kind = Request::new(DynamicObject::url_path(resource, None));
         let params = PatchParams { field_manager: Some(name.clone()), ..PatchParams::default() };
         let patch = match tenant.object.parse() {
-            Ok(object) => Patch::Merge(json::patch(&write, &object, &self.settings)),
+            Ok(object) => Patch::Merge(json::patch(&write, &object, &self.replica.settings)),
             Err(error) => return Written::Failed(error.to_string()),
         };
         let request = match write {
@@ -221,16 +176,16 @@ impl Effects for Term {
         let Report { reason, message, .. } = report;
         let text =
             EventText { is_warning: reason.is_warning(), reason: &reason.name(), note: &message };
-        self.record(&self.for_manager, &CancellationToken::new(), &tenant, text).await;
+        self.term.record(&self.for_manager, &CancellationToken::new(), &tenant, text).await;
     }
 
     fn set_ready(&self, name: &str, is_ready: bool) {
-        self.process.metrics.tenants.get_or_create(&[("tenant", name.into())]).set(is_ready.into());
+        self.replica.metrics.tenants.get_or_create(&[("tenant", name.into())]).set(is_ready.into());
     }
 
     fn forget(&self, name: &str) {
-        self.process.metrics.tenants.remove(&[("tenant", name.into())]);
-        self.process.metrics.custom.forget(name, &self.process.plan.controllers);
-        self.slots.lock().unwrap().remove(name);
+        self.replica.metrics.tenants.remove(&[("tenant", name.into())]);
+        self.replica.metrics.custom.forget(name, &self.plan.controllers);
+        self.term.forget(name);
     }
 }

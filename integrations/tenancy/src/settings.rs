@@ -1,4 +1,4 @@
-//! What a [`Manager`](super::Manager) was told, and whether the API server would take it.
+//! What a [`Manager`](crate::Manager) was told, and whether the API server would take it.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -40,7 +40,7 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
-    pub(super) fn new(name: String, text: String) -> Self {
+    pub(crate) fn new(name: String, text: String) -> Self {
         Self { name, selector: parse_selector(&text), text }
     }
 }
@@ -87,7 +87,7 @@ impl Settings {
         }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let Timing { first_retry, longest_retry, stop } = self.timing;
         let Self { name, finalizer, label, condition, lease_duration: lease, concurrency, .. } =
             self;

@@ -11,8 +11,8 @@ use plugin_core::Printable;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::Settings;
 use crate::lifecycle::{Reason, Report, Snapshot, Write};
+use crate::settings::Settings;
 
 /// The API server refuses an Event with a longer note.
 const MESSAGE_BYTES: usize = 1024;
@@ -25,7 +25,7 @@ impl RawJson {
         Self(serde_json::to_string(object).expect("it was read from JSON").into())
     }
 
-    pub(super) fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         &self.0
     }
 
@@ -73,7 +73,7 @@ fn conditions(object: &DynamicObject) -> impl Iterator<Item = &Value> {
 
 /// A merge patch replaces a whole list. Its resourceVersion makes sure that nobody else's finalizer
 /// or condition is lost by that.
-pub(super) fn patch(write: &Write, object: &DynamicObject, settings: &Settings) -> Value {
+pub(crate) fn patch(write: &Write, object: &DynamicObject, settings: &Settings) -> Value {
     let mut patch = json!({"metadata": {"resourceVersion": object.resource_version()}});
     let others = object.finalizers().iter().filter(|name| **name != settings.finalizer);
     match write {
@@ -114,7 +114,7 @@ pub(crate) struct EventText<'a> {
     pub(crate) note: &'a str,
 }
 
-pub(super) fn event(
+pub(crate) fn event(
     tenant: &Snapshot<RawJson>,
     EventText { is_warning, reason, note }: EventText<'_>,
     settings: &Settings,
@@ -142,7 +142,7 @@ pub(super) fn event(
 }
 
 /// A controller's words, fit for `kubectl describe`.
-pub(super) fn message(text: &str) -> String {
+pub(crate) fn message(text: &str) -> String {
     let mut text = Printable(text).to_string();
     if text.len() > MESSAGE_BYTES {
         text.truncate(text.floor_char_boundary(MESSAGE_BYTES - '…'.len_utf8()));
