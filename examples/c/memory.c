@@ -1,4 +1,4 @@
-/* An ObjectStore in memory, as a library with no SDK. docs/abi.md explains the calls.
+/* An ObjectStore in memory, as a library with no SDK. docs/reference/abi.md explains the calls.
  *
  *     cc -std=c11 -shared -fPIC -pthread -I docs examples/c/memory.c -o libmemory_c.so
  *

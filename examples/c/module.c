@@ -1,4 +1,4 @@
-/* A rule for lintr as a WebAssembly module. docs/modules.md explains the ABI.
+/* A rule for lintr as a WebAssembly module. docs/reference/modules.md explains the ABI.
  *
  *     clang --target=wasm32-wasi -mexec-model=reactor -O2 -I docs examples/c/module.c -o newline.wasm
  *

@@ -1,4 +1,4 @@
-/* A rule for lintr that calls its host back and streams its findings. docs/abi.md explains how.
+/* A rule for lintr that calls its host back and streams its findings. docs/reference/abi.md explains how.
  *
  *     cc -std=c11 -shared -fPIC -I docs examples/c/todo.c -o libtodo_c.so
  *

@@ -1,6 +1,6 @@
 //go:build wasip1
 
-// A rule for lintr as a WebAssembly module, written straight on the module ABI of docs/modules.md.
+// A rule for lintr as a WebAssembly module, written straight on the module ABI of docs/reference/modules.md.
 //
 //	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -o todo.wasm .
 //	go run ./embed manifest.json todo.wasm

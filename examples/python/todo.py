@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """A rule for lintr that calls its host back and streams its findings, with no SDK.
 
-docs/protocol.md explains the messages.
+docs/reference/protocol.md explains the messages.
 """
 
 from __future__ import annotations

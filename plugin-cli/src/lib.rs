@@ -16,7 +16,7 @@
 //! let registry = builder.build();
 //! ```
 //!
-//! `docs/command-line.md` lists the commands, their output and their exit codes.
+//! `docs/reference/command-line.md` lists the commands, their output and their exit codes.
 
 mod args;
 mod backend;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{Delivery, Encoding, Error, Result, Spec, code};
 
-/// The list of plugins in a library, an executable or a module, as `docs/manifest.md` defines it.
+/// The list of plugins in a library, an executable or a module, as `docs/reference/manifest.md` defines it.
 ///
 /// ```
 /// use plugin_core::{Delivery, Manifest};

@@ -17,7 +17,7 @@
 //! A plugin is installed when a link to it is in a folder that the registry reads. Packages are
 //! published whole, and a link is switched by one rename, so a crash leaves the old version or the new.
 //! Every change goes through one pipeline, which reads the links, plans, fetches, verifies and commits.
-//! `docs/installing.md` has the formats.
+//! `docs/reference/installing.md` has the formats.
 
 mod catalog;
 mod change;

@@ -1,4 +1,4 @@
-//! The functions that a module imports from `plugin`. `docs/modules.md` says what each does.
+//! The functions that a module imports from `plugin`. `docs/reference/modules.md` says what each does.
 //!
 //! An error from one of them is a trap, which ends the instance. The host's own code runs only inside [`in_host`],
 //! and so does whatever may drop one of the host's objects.

@@ -12,7 +12,7 @@
 //! ```
 //!
 //! Without a grant, a module has no files, environment, network or services. It reaches the host only through the
-//! handles that it is passed. `docs/sandbox.md` is the guide, and `docs/security.md` says what is guarded.
+//! handles that it is passed. `docs/guides/sandbox.md` is the guide, and `docs/reference/security.md` says what is guarded.
 
 mod abi;
 mod cache;

@@ -25,15 +25,15 @@ pub use crate::socks::Socks;
 /// The code in the guides is compiled and run.
 #[cfg(doctest)]
 mod guides {
-    #[doc = include_str!("../../docs/two-way.md")]
+    #[doc = include_str!("../../docs/guides/two-way.md")]
     struct TwoWay;
 
-    #[doc = include_str!("../../docs/hosts.md")]
+    #[doc = include_str!("../../docs/guides/hosts.md")]
     struct Hosts;
 
-    #[doc = include_str!("../../docs/sandbox.md")]
+    #[doc = include_str!("../../docs/guides/sandbox.md")]
     struct Sandbox;
 
-    #[doc = include_str!("../../docs/schemas.md")]
+    #[doc = include_str!("../../docs/guides/schemas.md")]
     struct Schemas;
 }

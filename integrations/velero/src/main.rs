@@ -1,5 +1,5 @@
 //! The Velero host of `plugctl`, as an executable plugin, so that `plugctl` carries no Kubernetes client.
-//! See `docs/velero.md`.
+//! See `docs/guides/velero.md`.
 
 mod builtins;
 mod cluster;

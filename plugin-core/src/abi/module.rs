@@ -1,4 +1,4 @@
-//! The host's functions, as a module imports them. See `docs/modules.md`.
+//! The host's functions, as a module imports them. See `docs/reference/modules.md`.
 
 use plugin_core_wire::Format;
 use plugin_core_wire::abi::RawRef;

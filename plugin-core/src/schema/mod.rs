@@ -1,4 +1,4 @@
-//! Describes an interface as an OpenRPC document. `docs/schemas.md` lists the extensions that it uses.
+//! Describes an interface as an OpenRPC document. `docs/guides/schemas.md` lists the extensions that it uses.
 //!
 //! The macro writes an [outline](crate::outline) of the trait. With the option `schema`, schemars fills in its types.
 

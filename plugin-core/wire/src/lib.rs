@@ -2,7 +2,7 @@
 //! [`Peer`](peer::Peer) state machine that runs at both ends of a process. Nothing here does I/O or reads a clock.
 //!
 //! This crate is internal to `plugin-core` and the crates that are released with it. Any release may change
-//! it. What plugins may rely on is in `docs/protocol.md` and `docs/abi.md`.
+//! it. What plugins may rely on is in `docs/reference/protocol.md` and `docs/reference/abi.md`.
 //!
 //! ```
 //! use std::time::Instant;

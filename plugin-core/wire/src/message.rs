@@ -1,4 +1,4 @@
-//! The process protocol's messages: JSON-RPC 2.0, one to a line. See `docs/protocol.md`.
+//! The process protocol's messages: JSON-RPC 2.0, one to a line. See `docs/reference/protocol.md`.
 
 use std::borrow::Cow;
 use std::io::Write;

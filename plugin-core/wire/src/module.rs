@@ -1,4 +1,4 @@
-//! The numbers of the module ABI, as `docs/modules.md` defines them.
+//! The numbers of the module ABI, as `docs/reference/modules.md` defines them.
 
 use crate::abi::RawRef;
 

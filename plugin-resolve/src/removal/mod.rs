@@ -1,4 +1,4 @@
-//! Name to artifact. `docs/resolution.md` has the rules in prose.
+//! Name to artifact. `docs/reference/resolution.md` has the rules in prose.
 
 mod claim;
 mod contents;

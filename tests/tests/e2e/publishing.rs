@@ -1,4 +1,4 @@
-//! `index publish`, and `docs/publishing.md`.
+//! `index publish`, and `docs/guides/publishing.md`.
 
 use e2e::{Run, Sandbox, binary, example, library, root};
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ fn the_guide_leads_from_a_built_plugin_to_an_installed_one() {
     sandbox.write(".gitconfig", "[user]\nname = t\nemail = t@example.com");
     sandbox.link(binary("myapp"), "bin/myapp");
 
-    let guide = std::fs::read_to_string(root().join("docs/publishing.md")).unwrap();
+    let guide = std::fs::read_to_string(root().join("docs/guides/publishing.md")).unwrap();
     let (guide, _) = guide.split_once("## A signed release in a registry").unwrap();
     let steps: String =
         guide.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();

@@ -19,7 +19,7 @@ spec:
           args: [run, --leader-elect, --impersonate, "--listen=0.0.0.0:8080"]
           ports:
             - {name: http, containerPort: 8080}
-          # Enough for about 1,000 tenants. docs/tenancy.md has figures for more.
+          # Enough for about 1,000 tenants. docs/guides/tenancy.md has figures for more.
           resources:
             requests: {cpu: 100m, memory: 128Mi}
           livenessProbe:

@@ -1,4 +1,4 @@
-//! Shared libraries. See `docs/abi.md`.
+//! Shared libraries. See `docs/reference/abi.md`.
 
 mod abi;
 

@@ -1,4 +1,4 @@
-//! Executable plugins: one process for each file, or a few, shared by its instances. See `docs/protocol.md`.
+//! Executable plugins: one process for each file, or a few, shared by its instances. See `docs/reference/protocol.md`.
 
 #[cfg(unix)]
 mod abi;

@@ -254,7 +254,7 @@ fn a_moved_tag_changes_nothing_under_a_lock() {
 #[ignore = "needs docker-registry, oras and minisign"]
 fn the_guide_leads_to_a_signed_release_for_three_platforms() {
     let (sandbox, registry) = (with_tools(), OciRegistry::start(Auth::Basic));
-    let guide = std::fs::read_to_string(root().join("docs/publishing.md")).unwrap();
+    let guide = std::fs::read_to_string(root().join("docs/guides/publishing.md")).unwrap();
     let (_, part) = guide.split_once("## A signed release in a registry").unwrap();
     let steps: String =
         part.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();

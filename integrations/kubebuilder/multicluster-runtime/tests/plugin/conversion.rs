@@ -281,7 +281,7 @@ fn a_very_deep_expression_is_no_trouble() {
 
 #[test]
 fn the_docs_name_the_pinned_version_and_every_flag() {
-    let docs = std::fs::read_to_string(e2e::root().join("docs/kubebuilder.md")).unwrap();
+    let docs = std::fs::read_to_string(e2e::root().join("docs/guides/kubebuilder.md")).unwrap();
     let named: Vec<_> = docs.split("multicluster-runtime v").skip(1).collect();
     assert!(
         !named.is_empty() && named.iter().all(|rest| rest.starts_with(&LIBRARY_VERSION[1..])),

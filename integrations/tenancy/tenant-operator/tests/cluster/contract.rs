@@ -83,7 +83,7 @@ fn on_a_real_api_server() {
 fn the_guide_shows_the_ten_lines_at_most_that_move_a_controller() {
     let (single, moved) =
         (include_str!("../../examples/single.rs"), include_str!("../../examples/moved.rs"));
-    let guide = std::fs::read_to_string(root().join("docs/tenancy.md")).unwrap();
+    let guide = std::fs::read_to_string(root().join("docs/guides/tenancy.md")).unwrap();
     let diff = similar::TextDiff::from_lines(single, moved);
     let changes =
         diff.iter_all_changes().filter(|change| change.tag() != similar::ChangeTag::Equal);

@@ -1,7 +1,7 @@
 //! The manager and the example against real API servers, with only the example's RBAC. Each test has
 //! a server of its own, since a manager takes every tenant that it finds.
 //!
-//! `docs/tenancy.md` lists the flaws of GKE's framework. A comment names each where it is tested.
+//! `docs/guides/tenancy.md` lists the flaws of GKE's framework. A comment names each where it is tested.
 
 mod contract;
 mod deploy;
