@@ -1,4 +1,4 @@
-/* The C ABI of a plugin library, version 1. abi.md explains it.
+/* The C ABI of a plugin library, version 1. reference/abi.md explains it.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0 */
 #ifndef PLUGIN_H

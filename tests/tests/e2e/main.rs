@@ -42,6 +42,7 @@ mod serial;
 mod sidecars;
 mod teams;
 mod toolchains;
+mod tutorial;
 mod two_way;
 mod values;
 mod windows;
