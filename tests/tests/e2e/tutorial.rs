@@ -1,8 +1,10 @@
 //! `docs/guides/tutorial.md`, followed from top to bottom.
 
 use std::fs;
+use std::path::Path;
 
 use e2e::{Run, Sandbox, cargo, cargo_for_wasi, root, target};
+use serde_json::{Value, json};
 
 struct Reader {
     sandbox: Sandbox,
@@ -17,6 +19,8 @@ impl Reader {
         sandbox.copy(root().join("Cargo.lock"), "app/Cargo.lock");
         sandbox.link(target().join("debug"), "app/target/debug");
         sandbox.link(target().join("wasi/wasm32-wasip1"), "app/target/wasm32-wasip1");
+        sandbox.write("app/crates/same-features/Cargo.toml", same_features());
+        sandbox.write("app/crates/same-features/src/lib.rs", "");
         Self { sandbox, exports: String::new() }
     }
 
@@ -49,7 +53,8 @@ impl Reader {
             cargo_for_wasi().current_dir(app).args(rest.split(' ')).run().ok();
         } else if line == "cargo build" {
             let mut cargo = cargo();
-            cargo.current_dir(app).args(["build", "--offline", "--target-dir"]).arg(target());
+            let line = "build --offline --lib --bins --examples --target-dir";
+            cargo.current_dir(app).args(line.split(' ')).arg(target());
             let ran = cargo.run().ok();
             assert!(!ran.stderr.contains("generated"), "it has warnings: {ran:?}");
         } else if !line.starts_with("rustup ") {
@@ -59,6 +64,33 @@ impl Reader {
             assert!(fits(&ran.stdout, expected), "$ {line}\n{}\nis not\n{expected}", ran.stdout);
         }
     }
+}
+
+/// A package that has the workspace's packages, and all that their tests need, as its dev-dependencies. They are not
+/// built, but each shared crate then has the features that it has in the workspace. Otherwise Wasmtime would be built again.
+fn same_features() -> String {
+    let metadata = cargo().args(["metadata", "--no-deps", "--format-version=1"]).run().ok().json();
+    let mut all = json!({});
+    for package in metadata["packages"].as_array().unwrap() {
+        let folder = Path::new(package["manifest_path"].as_str().unwrap()).parent();
+        all[package["name"].as_str().unwrap()] = json!({"path": folder});
+        let dependencies = package["dependencies"].as_array().unwrap().iter();
+        for it in dependencies.filter(|it| it["kind"] == "dev" && it["path"].is_null()) {
+            let entry = &mut all[it["name"].as_str().unwrap()];
+            let lists = [&entry["features"], &it["features"]].map(Value::as_array);
+            let features: Vec<_> = lists.into_iter().flatten().flatten().collect();
+            let has_default =
+                entry["default-features"] == true || it["uses_default_features"] == true;
+            *entry = json!({"version": it["req"], "features": features, "default-features": has_default});
+        }
+    }
+    let inline = |(key, value): (&String, &Value)| format!("{key} = {value}\n");
+    let table = |(name, entry): (&String, &Value)| {
+        let fields: String = entry.as_object().unwrap().iter().map(inline).collect();
+        format!("[dev-dependencies.{name}]\n{fields}")
+    };
+    let tables: String = all.as_object().unwrap().iter().map(table).collect();
+    format!("[package]\nname = 'same-features'\nedition = '2024'\n{tables}")
 }
 
 /// Whether `text` is `pattern`, in which `…` stands for anything.
