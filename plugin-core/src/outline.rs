@@ -2,7 +2,7 @@
 
 use std::any::type_name;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Collects the types that have names.
 #[cfg(feature = "schema")]

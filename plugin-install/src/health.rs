@@ -99,12 +99,14 @@ impl Installer {
                 Some(damage) => {
                     Problem::new(format!("the package `{name}` is damaged: {damage}"), remedy(""))
                 }
-                None if verify && !package.receipt.has_digests => Problem::warning(
-                    format!(
-                        "the package `{name}` is from release 0.1, which kept no checksums of its files"
-                    ),
-                    remedy(" --force"),
-                ),
+                None if depth == Depth::Contents && !package.receipt.has_digests => {
+                    Problem::warning(
+                        format!(
+                            "the package `{name}` is from release 0.1, which kept no checksums of its files"
+                        ),
+                        remedy(" --force"),
+                    )
+                }
                 None => return None,
             },
         };

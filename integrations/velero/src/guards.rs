@@ -5,10 +5,9 @@ use std::cell::LazyCell;
 use plugin_core::{Metadata, PluginInfo, Result};
 use plugin_host::{Artifact, Plan};
 use plugin_resolve::{Outcome, Resolver};
-use serde_json::Value;
 
 use crate::builtins::{WITH_CSI, is_builtin};
-use crate::cluster::{Cluster, Resource, items, text};
+use crate::cluster::{Cluster, items, text};
 use crate::deployment::Deployment;
 use crate::installation::{Installation, objects};
 

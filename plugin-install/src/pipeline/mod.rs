@@ -16,7 +16,7 @@ mod state;
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use plugin_core::{Delivery, Result};
 
@@ -28,7 +28,7 @@ pub(crate) use self::state::State;
 use crate::signature::Expectation;
 use crate::staging::release_id;
 use crate::store::{Locked, Stage};
-use crate::{Installer, Package, Release, Report, parallel, payload};
+use crate::{Installer, Package, Report, parallel, payload};
 
 const PARALLEL_DOWNLOADS: usize = 8;
 

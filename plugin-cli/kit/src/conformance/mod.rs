@@ -10,12 +10,10 @@ mod stand_in;
 
 use std::process::Command;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use plugin_core::{Metadata, code};
 use plugin_core_runtime::lock;
 use plugin_registry::{Builder, Entry};
-use serde::Serialize;
 use serde_json::Value;
 
 use self::calls::Caller;
