@@ -57,7 +57,7 @@ fn read(engine: &Engine, path: &Path, name: &str) -> Option<Module> {
     let mut file = path.is_file().then(|| File::open(path))?.ok()?;
     let length = file.metadata().ok().filter(is_private)?.len();
     check(&file, length, name)?;
-    // Mapping is several times quicker than reading, but a file system that is mounted `noexec` refuses it.
+    // Mapping is several times quicker than reading, but Windows and a file system that is mounted `noexec` refuse it.
     abi::map_trusted(engine, file.try_clone().ok()?).ok().or_else(|| {
         let mut code = Vec::new();
         file.rewind().and_then(|()| file.read_to_end(&mut code)).ok()?;

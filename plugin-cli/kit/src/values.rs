@@ -159,7 +159,8 @@ pub(crate) struct Validator<'a> {
 impl<'a> Validator<'a> {
     /// The error says where the value is wrong.
     pub(crate) fn value(&mut self, ty: &'a Type, value: &Value) -> Result<(), String> {
-        let place = value["$ref"].as_u64().map(|at| at as usize);
+        let attached = || value.as_str()?.strip_prefix("$ref:")?.parse().ok();
+        let place = value["$ref"].as_u64().map(|at| at as usize).or_else(attached);
         let kind = place.and_then(|at| self.refs.get(at)).copied();
         let fits = match (self.api.resolve(ty), value) {
             (Type::Any | Type::Uncovered(_), _) | (Type::Null | Type::Optional(_), Value::Null) => {

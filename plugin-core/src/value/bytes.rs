@@ -3,15 +3,16 @@ use std::ops::{Deref, DerefMut};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use plugin_core_wire::{Attachment, Format, RefKind};
-use serde::de::{self, MapAccess, SeqAccess, Visitor};
+use plugin_core_wire::{Attachment, Format};
+use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::refs::{self, Place};
+use super::refs;
 
 /// Bytes inside another type: base64 in JSON, and binary in MessagePack.
 ///
-/// Between a Rust host and a Rust process, large bytes travel beside the JSON as they are.
+/// Between a Rust host and a Rust process, large bytes travel beside the JSON as they are. Both sides must then declare
+/// them as bytes: a `String` or a `serde_json::Value` in their place would get only a reference.
 ///
 /// A whole argument or result of `&[u8]` or `Vec<u8>` is sent this way already. Anywhere else serde
 /// writes a `Vec<u8>` as a list of numbers, which is some hundred times slower.
@@ -102,6 +103,9 @@ impl<'de> Visitor<'de> for AnyBytes {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+        if let Some(attached) = refs::claim(text) {
+            return attached.map(Received::Attached);
+        }
         let fault = |error| E::custom(format_args!("bytes must be base64: {error}"));
         STANDARD.decode(text).map(Received::Owned).map_err(fault)
     }
@@ -117,13 +121,6 @@ impl<'de> Visitor<'de> for AnyBytes {
     /// Go writes an empty slice as `null`.
     fn visit_unit<E>(self) -> Result<Self::Value, E> {
         Ok(Received::Borrowed(&[]))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-        let misfit = || de::Error::invalid_type(de::Unexpected::Map, &self);
-        let place = Place::deserialize(de::value::MapAccessDeserializer::new(map));
-        let reference = place.map_err(|_| misfit())?.find(RefKind::Attachment)?;
-        reference.attachment().cloned().map(Received::Attached).ok_or_else(misfit)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {

@@ -158,7 +158,11 @@ impl<S: Serializer> Serializer for Checked<S> {
         self.inner.serialize_some(&Checked {
             inner: value,
             is_json: self.is_json,
-            position: if self.position == Position::Key { Position::Key } else { Position::InSome },
+            position: if self.position == Position::Key && self.is_json {
+                Position::Key
+            } else {
+                Position::InSome
+            },
         })
     }
 

@@ -1,13 +1,16 @@
 //! How handles, streams and attachments get in and out of a value.
 //!
-//! In the value, one is written as `{"$ref": 0}`: its place in a list that travels beside the value. So whoever
-//! passes a message on, or drops it, knows what is in it without reading it. serde gives a `Serialize` no way
+//! In the value, a handle or a stream is written as `{"$ref": 0}`: its place in a list that travels beside the value. So
+//! whoever passes a message on, or drops it, knows what is in it without reading it. serde gives a `Serialize` no way
 //! to reach that list, so it is kept in a thread-local while a value is written or read.
+//!
+//! An attachment is written as `"$ref:0"`. That is a string, as its base64 would be, so an untagged enum picks the same
+//! variant for bytes of any size.
 
 use std::cell::{Cell, RefCell};
 
 use plugin_core_runtime::Ref;
-use plugin_core_wire::{Format, RefKind};
+use plugin_core_wire::{Attachment, Format, Limits, RefKind};
 use serde::{Deserialize, Serialize, Serializer, ser};
 
 /// The value that this thread is writing.
@@ -23,7 +26,12 @@ thread_local! {
     /// The references so far. A value that is written while another is has its own at the end.
     static WRITTEN: RefCell<Vec<Ref>> = const { RefCell::new(Vec::new()) };
     static READING: RefCell<Vec<Ref>> = const { RefCell::new(Vec::new()) };
+    /// How many more bytes of attachments the value that is being read may claim.
+    static ALLOWANCE: Cell<usize> = const { Cell::new(0) };
 }
+
+/// What the reference to an attachment starts with. No base64 does.
+const ATTACHMENT: &str = "$ref:";
 
 /// What stands for a reference in a value.
 #[derive(Serialize, Deserialize)]
@@ -83,25 +91,49 @@ pub(crate) fn serialize<S: Serializer>(
     let reference = make();
     WRITTEN.with_borrow_mut(|written| written.push(reference));
     WRITING.set(Some(Writing { next: writing.next + 1, ..writing }));
-    Place { index: writing.next }.serialize(to)
+    match kind {
+        RefKind::Attachment => to.collect_str(&format_args!("{ATTACHMENT}{}", writing.next)),
+        _ => Place { index: writing.next }.serialize(to),
+    }
 }
 
 /// Runs `read` with `refs` as the references of the value that it reads. Those that it leaves are dropped.
 #[inline]
 pub(crate) fn provide<T>(refs: Vec<Ref>, read: impl FnOnce() -> T) -> T {
-    struct Restore(Vec<Ref>);
+    struct Restore(Vec<Ref>, usize);
 
     impl Drop for Restore {
         fn drop(&mut self) {
             READING.with_borrow_mut(|reading| std::mem::swap(reading, &mut self.0));
+            ALLOWANCE.set(self.1);
         }
     }
 
     if refs.is_empty() {
         return read();
     }
-    let _outer = Restore(READING.replace(refs));
+    let allowance = ALLOWANCE.replace(allowance(&refs));
+    let _outer = Restore(READING.replace(refs), allowance);
     read()
+}
+
+/// Each claim may be a copy, so a small message must not claim one attachment without end. But serde reads a value
+/// again for each variant of an untagged enum, so once is too few.
+fn allowance(refs: &[Ref]) -> usize {
+    let lengths = refs.iter().filter_map(Ref::attachment).map(|bytes| bytes.len());
+    lengths.sum::<usize>().saturating_mul(4).max(Limits::DEFAULT.message_bytes)
+}
+
+/// The attachment that `text` stands for, if it is a reference to one.
+pub(crate) fn claim<E: serde::de::Error>(text: &str) -> Option<Result<Attachment, E>> {
+    let index = text.strip_prefix(ATTACHMENT)?.parse().ok()?;
+    let bytes = match (Place { index }).find(RefKind::Attachment) {
+        Ok(reference) => reference.attachment()?.clone(),
+        Err(error) => return Some(Err(error)),
+    };
+    let left = ALLOWANCE.get().checked_sub(bytes.len());
+    ALLOWANCE.set(left.unwrap_or(0));
+    Some(left.map(|_| bytes).ok_or_else(|| E::custom("the value names its attachments too often")))
 }
 
 impl Place {
@@ -113,5 +145,19 @@ impl Place {
         let (index, what) = (self.index, kind.with_article());
         found
             .ok_or_else(|| E::custom(format_args!("the message's reference {index} is not {what}")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_attachment_can_be_claimed_again_but_not_without_end() {
+        let claimed = provide(vec![Attachment::from(vec![0; 1 << 20]).into()], || {
+            assert!(claim::<serde_json::Error>("$ref:1").unwrap().is_err());
+            (0..1000).take_while(|_| claim::<serde_json::Error>("$ref:0").unwrap().is_ok()).count()
+        });
+        assert_eq!(claimed, 256);
     }
 }

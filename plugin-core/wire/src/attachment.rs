@@ -10,6 +10,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
+use crate::Limits;
+
 /// How many buffers the process keeps: one for a request, and one for its reply.
 const SPARE_COUNT: usize = 2;
 
@@ -29,14 +31,16 @@ impl Attachment {
     /// Bytes that are shorter than this stay inside the message, where they save a write to the pipe.
     pub const THRESHOLD: usize = 8 << 10;
 
-    /// An empty buffer with room for `length` bytes, to make an attachment from.
+    /// An empty buffer with room for `length` bytes, to make an attachment from. A host that has raised its limit
+    /// may be told any length, so past the default limit the buffer grows only as bytes arrive.
     pub fn buffer(length: usize) -> Vec<u8> {
-        let fits = |buffer: &Vec<u8>| (length..=2 * length).contains(&buffer.capacity());
+        let fits =
+            |buffer: &Vec<u8>| (length..=length.saturating_mul(2)).contains(&buffer.capacity());
         let spare = SPARE.try_lock().ok().and_then(|mut spare| {
             let at = spare.iter().position(fits)?;
             Some(spare.remove(at))
         });
-        spare.unwrap_or_else(|| Vec::with_capacity(length))
+        spare.unwrap_or_else(|| Vec::with_capacity(length.min(Limits::DEFAULT.message_bytes)))
     }
 
     /// One with a copy of `bytes`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use e2e::{example, library};
 use fixtures::probe::{Probe, Record, Refusal, Shape};
-use fixtures::values::{Contents, Full, Mirror, Parcel, Tree, Values};
+use fixtures::values::{Contents, Either, Full, Mirror, Parcel, Tree, Values};
 use plugin_core::{Bytes, Handle, Stream, block_on, code};
 use plugin_registry::{Instance, Limits, Registry};
 
@@ -159,6 +159,7 @@ fn bytes_of_any_size_arrive_whole_wherever_they_stand() {
             let bytes = |more| Bytes::from(pattern(size + more));
             let parcel = Parcel {
                 listed: vec![Some(bytes(0)), None, Some(bytes(1))],
+                either: Either::Raw(bytes(5)),
                 keyed: [(bytes(2), bytes(3))].into(),
                 flattened: Contents::Plain { body: bytes(4) },
             };

@@ -121,7 +121,7 @@ impl<O: Clone> Peer<O> {
                 match id.filter(|&id| self.calls.was_sent(id)) {
                     Some(id) => self.receive_reply(id, message),
                     // To answer a response would start an endless exchange.
-                    None if self.side == Side::Plugin => {}
+                    None if self.side == Side::Plugin => _ = self.inbox.take(),
                     None => return Err(garbage(json, "its `id` is that of no request")),
                 }
                 return Ok(());

@@ -211,8 +211,9 @@ fn check_time(session: &Arc<Session<Connection>>) -> Instant {
 /// Routes one line and any others that came with it, puts the pipe back, and only then does what they ask for.
 /// Returns whether anything came in time.
 fn read(session: &Arc<Session<Connection>>, mut stdout: Lines, until: Instant) -> bool {
+    let before = stdout.unfinished();
     let (mut work, mut next) = (Work::default(), stdout.next(Some(until)));
-    let has_read = !matches!(next, Next::Late);
+    let has_read = !matches!(next, Next::Late) || stdout.unfinished() > before;
     // The error is `None` if the output has ended.
     let outcome = loop {
         let received = match next {

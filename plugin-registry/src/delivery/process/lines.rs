@@ -36,6 +36,11 @@ impl Lines {
         self.partial = length.map(Attachment::buffer).unwrap_or_default();
     }
 
+    /// How much has come of a line or an attachment that is not whole yet.
+    pub(super) fn unfinished(&self) -> usize {
+        self.partial.len()
+    }
+
     /// Whether a line may be waiting that the pipe no longer signals.
     pub(super) fn has_buffered(&self) -> bool {
         self.stdout.has_buffered()

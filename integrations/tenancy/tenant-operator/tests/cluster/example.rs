@@ -86,7 +86,7 @@ fn it_serves_each_tenants_nodes_through_restarts_of_itself_and_the_api_server() 
 
     // SIGTERM stops the controllers, and leaves their work.
     operator.terminate();
-    operator.awaits("pod-cidr\"}: plugin_tenancy::manager::term: stopped");
+    operator.awaits("pod-cidr\"}: plugin_tenancy::manager::leader: stopped");
     assert_eq!(cluster.tenant("red")["metadata"]["finalizers"], json!([FINALIZER]));
     assert!(operator.lines("cleaning up").is_empty());
 
