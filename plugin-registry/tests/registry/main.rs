@@ -66,7 +66,7 @@ fn a_registry_crosses_threads() {
 
 #[test]
 fn inspecting_a_file_reports_no_mistake_of_the_builders() {
-    let builder = Registry::builder("myapp").disable("not a key");
+    let builder = Registry::builder("myapp").disable("a@not a version");
     assert!(!builder.build().problems().is_empty());
     assert!(builder.inspect(std::env::current_exe().unwrap()).unwrap().is_empty());
 }

@@ -176,13 +176,13 @@ fn an_old_store_and_lock_open_whole() {
     for release in releases("user") {
         let sandbox = Sandbox::new();
         sandbox.sh(&format!("cp -R '{}/user/.' .; chmod -R go-w .", release.display()));
-        // A project's folder in the store is named for its path, and two files hold paths.
+        // A project's folder in the store is named for its path, and a few files hold paths.
         let home = Home::at(sandbox.path("home/myapp"));
         let project = project_links(home.root(), &sandbox.path("project"));
         fs::rename(project_links(home.root(), "/example/project".as_ref()), &project).unwrap();
-        for file in
-            [project.join(".synced.json"), sandbox.path("home/myapp/plugin-store/indexes.json")]
-        {
+        let indexes = sandbox.path("home/myapp/plugin-store/indexes.json");
+        let files = [project.join(".synced.json"), project.join(".project.json"), indexes];
+        for file in files.into_iter().filter(|file| file.exists()) {
             let here = format!("{}/", sandbox.path("index").parent().unwrap().display());
             sandbox.write(&file, sandbox.read(&file).replace("/example/", &here));
         }
