@@ -62,8 +62,8 @@ fn valgrind_finds_no_error_and_no_leak_that_grows() {
             .unwrap()
     };
     for (job, plugin) in [("store", "memory"), ("relay", "relay")] {
-        let [few, many] = ["100", "10000"].map(|calls| in_use_after(job, plugin, calls));
-        println!("{job}: in use at exit: {few} after 100 calls, and {many} after 10,000");
+        let [few, many] = ["200", "10000"].map(|calls| in_use_after(job, plugin, calls));
+        println!("{job}: in use at exit: {few} after 200 calls, and {many} after 10,000");
         assert_eq!(few, many);
     }
 }
