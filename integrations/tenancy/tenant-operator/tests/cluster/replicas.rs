@@ -49,7 +49,7 @@ fn another_replica_takes_over_and_the_old_leader_starts_no_write() {
         match fault {
             "paused" => leader.0.signal("CONT"),
             "cut-off" => {
-                let stopped = leader.0.lines("term: stopped").last().unwrap().0;
+                let stopped = leader.0.lines("leader: stopped").last().unwrap().0;
                 assert!(stopped < standby.0.lines("leading").last().unwrap().0);
                 leader.1.mend();
             }

@@ -23,9 +23,9 @@ fn runs(
     {
         let at = line.split(' ').next().unwrap().parse().unwrap();
         assert!(!line.ends_with("cleaning up"), "{line}");
-        if line.ends_with("term: starting") {
+        if line.ends_with("leader: starting") {
             runs.push((at, None));
-        } else if line.ends_with("term: stopped") || line.contains("term: failed") {
+        } else if line.ends_with("leader: stopped") || line.contains("leader: failed") {
             runs.last_mut().unwrap().1 = Some(at);
         }
     }
