@@ -83,7 +83,7 @@ pub mod with_stabby {
     }
 
     #[stabby::export]
-    extern "C" fn stabby_record(record: &Record) -> Record {
+    extern "C" fn stabby_record(record: &'static Record) -> Record {
         record.clone()
     }
 
@@ -93,7 +93,7 @@ pub mod with_stabby {
     }
 
     #[stabby::export]
-    extern "C" fn stabby_bytes(bytes: Slice<'_, u8>) -> Vec<u8> {
+    extern "C" fn stabby_bytes(bytes: Slice<'static, u8>) -> Vec<u8> {
         bytes.as_slice().into()
     }
 }
