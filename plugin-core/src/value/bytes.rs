@@ -11,11 +11,11 @@ use super::refs;
 
 /// Bytes inside another type: base64 in JSON, and binary in MessagePack.
 ///
-/// Between a Rust host and a Rust process, large bytes travel beside the JSON as they are. Both sides must then declare
-/// them as bytes: a `String` or a `serde_json::Value` in their place would get only a reference.
-///
 /// A whole argument or result of `&[u8]` or `Vec<u8>` is sent this way already. Anywhere else serde
 /// writes a `Vec<u8>` as a list of numbers, which is some hundred times slower.
+///
+/// Between a Rust host and a Rust process, large bytes travel beside the JSON as they are. Both sides must then declare
+/// them as bytes: a `String` or a `serde_json::Value` in their place would get only a reference.
 ///
 /// ```
 /// #[derive(serde::Serialize)]

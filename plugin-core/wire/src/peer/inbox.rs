@@ -2,7 +2,7 @@
 
 use crate::{Attachment, Failure, Limits, Result, code, too_large};
 
-/// What an attachment counts for at least, so that the limit on a message also bounds their number.
+/// Each attachment counts as at least this many bytes, so that the limit on a message also bounds their number.
 const OVERHEAD: usize = 64;
 
 #[derive(Debug, Default)]
