@@ -123,16 +123,19 @@ impl<O: Clone> Objects<O> {
     pub(super) fn import(
         &mut self,
         refs: &[NumberedRef],
-        attachments: &[Attachment],
+        attachments: Vec<Attachment>,
         limits: &Limits,
     ) -> (Vec<Ref<O>>, Result<()>) {
         let (mut taken, mut checked) = (Vec::new(), Ok(()));
+        // A value may claim more bytes the more its references list, so each attachment is listed only once.
+        let mut unlisted: HashMap<u64, _> = (0..).zip(attachments).collect();
         for (kind, number) in refs.iter().map(|reference| reference.parts()) {
             if kind == RefKind::Attachment {
-                match usize::try_from(number).ok().and_then(|place| attachments.get(place)) {
-                    Some(bytes) => taken.push(Ref::Attached(bytes.clone())),
+                match unlisted.remove(&number) {
+                    Some(bytes) => taken.push(Ref::Attached(bytes)),
                     None => {
-                        let message = format!("no attachment {number} came before the message");
+                        let message =
+                            format!("attachment {number} did not come, or is listed twice");
                         checked = Err(Failure::coded(code::PROTOCOL, message));
                     }
                 }

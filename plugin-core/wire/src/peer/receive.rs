@@ -142,7 +142,7 @@ impl<O: Clone> Peer<O> {
 
     fn receive_reply(&mut self, id: u64, message: Message<'_>) {
         let (recipient, lateness) = self.calls.finish(id);
-        let (refs, checked) = self.objects.import(&message.refs, &self.inbox.take(), &self.limits);
+        let (refs, checked) = self.objects.import(&message.refs, self.inbox.take(), &self.limits);
         let failure = lateness.or(message.error.map(Into::into)).or(checked.err());
         match (recipient, failure) {
             (Recipient::Caller, None) => {
@@ -160,7 +160,7 @@ impl<O: Clone> Peer<O> {
 
     fn receive_request(&mut self, message: &Message<'_>, batch: Option<u64>, now: Instant) {
         let method = message.method.as_deref().unwrap_or_default();
-        let (refs, checked) = self.objects.import(&message.refs, &self.inbox.take(), &self.limits);
+        let (refs, checked) = self.objects.import(&message.refs, self.inbox.take(), &self.limits);
         let ticket = Ticket { id: message.id.map(|id| id.get().into()), batch };
         self.serving += 1;
         batch

@@ -432,3 +432,15 @@ fn attachments_are_refused_past_the_limit_before_they_are_read() {
     let line = r#"{"id":1,"method":"m","params":{"instance":1},"refs":[{"attachment":0}]}"#;
     assert_eq!(answer_of(Side::Host, line)["error"]["data"]["code"], code::PROTOCOL);
 }
+
+#[test]
+fn an_attachment_is_listed_only_once() {
+    let mut end = End::new(Side::Host, Limits::DEFAULT);
+    end.waiting.insert(end.peer.call(Call::new(Some(1), "m", b"{}")).unwrap());
+    end.peer.receive(br#"{"method":"$attachment","params":{"length":3}}"#, Instant::now()).unwrap();
+    end.peer.receive_attachment(ATTACHED.to_vec().into()).unwrap();
+    let reply = br#"{"id":1,"result":null,"refs":[{"attachment":0},{"attachment":0}]}"#;
+    end.peer.receive(reply, Instant::now()).unwrap();
+    end.act();
+    assert_eq!(end.failures[0].code(), Some(code::PROTOCOL));
+}
