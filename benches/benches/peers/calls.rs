@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::report::Report;
-use crate::{abi, built, go, library, native};
+use crate::{abi, example, go, library, native};
 
 fn load(file: &Path) -> Instance<dyn Echo> {
     Registry::builder("bench").without_builtins().file(file).build().load("mirror-0000").unwrap()
@@ -104,9 +104,9 @@ pub fn large_bytes_to_a_library(report: &mut Report) {
 }
 
 pub fn large_bytes_to_a_process(report: &mut Report) {
-    let (echo, bytes) = (load(&built("examples/echo_executable")), vec![7; 1 << 20]);
+    let (echo, bytes) = (load(&example("echo_executable")), vec![7; 1 << 20]);
     assert_eq!(echo.bytes(&bytes).unwrap(), bytes);
-    let mut bare = Command::new(built("examples/echo_pipes"));
+    let mut bare = Command::new(example("echo_pipes"));
     let mut bare = bare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let (mut input, mut output) = (bare.stdin.take().unwrap(), bare.stdout.take().unwrap());
     let mut back = vec![0; bytes.len()];
@@ -122,7 +122,7 @@ pub fn large_bytes_to_a_process(report: &mut Report) {
 }
 
 pub fn across_processes(report: &mut Report) {
-    let program = built("examples/echo_executable");
+    let program = example("echo_executable");
     let echo = load(&program);
     let mut call = relay(|record| echo.record(record).unwrap());
     let times = report.race(

@@ -7,7 +7,7 @@ use std::{env, fs};
 use e2e::{Run, Sandbox};
 use serde_json::Value;
 
-use crate::built;
+use crate::program;
 use crate::report::{ROUNDS, Report, Times};
 
 /// The program with this name that the user would run, in the sandbox's home and with its `bin` first.
@@ -50,7 +50,7 @@ pub fn run(report: &mut Report) {
     }
     // `CARGO` is the real one, without rustup's proxy.
     let hosts = [
-        built("myapp").display().to_string(),
+        program("myapp").display().to_string(),
         "git".into(),
         env!("CARGO").into(),
         "kubectl".into(),
@@ -66,7 +66,7 @@ pub fn run(report: &mut Report) {
 pub fn search(report: &mut Report) {
     let data =
         PathBuf::from(env::var_os("KREW_DATA").expect("KREW_DATA is a folder with krew-index/"));
-    let (sandbox, plugctl) = (Sandbox::new(), built("plugctl").display().to_string());
+    let (sandbox, plugctl) = (Sandbox::new(), program("plugctl").display().to_string());
     let set_up = r#"
         mkdir -p .krew/index; cp -R "$0" .krew/index/default; cd .krew/index/default
         git init -q; git remote add origin "$PWD"
@@ -82,10 +82,9 @@ pub fn search(report: &mut Report) {
     for line in &lines {
         command(&sandbox, "sh").args(["-c", line]).run().ok().prints("view-secret");
     }
-    report.add(
-        "`search` over the krew index",
-        "`krew search`",
-        hyperfine(&sandbox, "--runs=3", lines),
-        Some(0.1),
-    );
+    let times = hyperfine(&sandbox, "--runs=3", lines.clone());
+    report.add("`search` over the krew index", "`krew search`", times, Some(0.1));
+    let forget = sandbox.script("forget", "rm -f .local/share/kubectl/plugin-store/search.json");
+    let times = hyperfine(&sandbox, &format!("--runs=1 --prepare={}", forget.display()), lines);
+    report.add("The first `search` of that index", "`krew search`", times, None);
 }

@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use criterion::Bencher;
 use e2e::{Run, root};
 
-use crate::report::{Report, Times, folder, median};
+use crate::report::{Report, Times, folder, median, self_timed};
 
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
     let (program, mut go) = (folder().join("go-plugin"), Command::new("go"));
@@ -16,15 +15,13 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
     program
 });
 
-/// The program times itself, so that its start is left out.
 pub fn peer(what: &'static str, transport: &'static str) -> impl FnMut(&mut Bencher<'_>) {
     let program = &*PROGRAM;
-    move |bencher| {
-        bencher.iter_custom(|count| {
-            let ran = Command::new(program).args([what, transport, &count.to_string()]).run().ok();
-            Duration::from_nanos(ran.stdout.trim().parse().unwrap())
-        });
-    }
+    self_timed(move || {
+        let mut peer = Command::new(program);
+        peer.args([what, transport]);
+        peer
+    })
 }
 
 /// Adds a row for each transport. The target is against the faster one.

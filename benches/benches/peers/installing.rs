@@ -5,8 +5,8 @@ use std::time::Duration;
 use e2e::{Answer, Run, Sandbox, Server};
 use serde_json::json;
 
-use crate::built;
 use crate::commands::{command, hyperfine};
+use crate::program;
 use crate::report::Report;
 
 /// A folder with an index of `count` commands, a project that declares them all, and `run`, which is `plugctl`
@@ -20,13 +20,14 @@ fn set_up(count: usize) -> Sandbox {
         names.iter().fold(String::from("[plugins]\n"), |all, name| all + name + " = '1'\n"),
     );
     let (here, plugctl) =
-        (sandbox.path("").display().to_string(), built("plugctl").display().to_string());
+        (sandbox.path("").display().to_string(), program("plugctl").display().to_string());
     sandbox.script("run", &format!("ulimit -n 256; cd '{here}/project'; PLUGCTL_HOME='{here}/home' exec '{plugctl}' --host myapp \"$@\""));
     sandbox.script("add", &format!("exec '{here}/run' add {}", names.join(" ")));
+    // ext4 is slow to make files just after many have been deleted, which a user's first `sync` does not follow.
     sandbox.script(
         "reset",
         &format!(
-            "cd '{here}'; rm -rf home project/plugins.lock; exec ./run index add main ../index"
+            "cd '{here}'; mkdir -p home; mv home \"$(mktemp -d old.XXXXXX)\"; rm -f project/plugins.lock; exec ./run index add main ../index"
         ),
     );
     sandbox
@@ -50,7 +51,7 @@ pub fn growth(report: &mut Report) {
 
 pub fn beside_peers(report: &mut Report) {
     let (sandbox, server, plugctl) =
-        (Sandbox::new(), Server::start(), built("plugctl").display().to_string());
+        (Sandbox::new(), Server::start(), program("plugctl").display().to_string());
     let names: Vec<_> = (0..20).map(|at| format!("p{at}")).collect();
     for name in &names {
         let url = server.serve(&format!("/{name}"), []);

@@ -18,9 +18,9 @@ mod staying_up;
 mod two_way;
 mod weight;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
 use e2e::{Run, cargo, target};
 
@@ -78,16 +78,29 @@ fn main() {
     assert!(failed.is_empty(), "these sections failed: {failed:?}");
 }
 
-/// A program of the workspace, or one of this package's examples, in a release build.
-fn built(name: &str) -> PathBuf {
-    static BUILT: OnceLock<()> = OnceLock::new();
-    BUILT.get_or_init(|| {
-        let line = "build --locked --release --bins --examples -p benches -p lintr -p lintr-todo -p myapp -p plugctl";
-        cargo().args(line.split(' ')).run().ok();
-    });
-    target().join("release").join(name)
+/// Builds in release mode, with the rest of `line` as cargo's arguments, and gives the folder that the result is in.
+fn build(line: &str) -> PathBuf {
+    cargo()
+        .args(["build", "--locked", "--release", "--target-dir"])
+        .arg(target())
+        .args(line.split(' '))
+        .run()
+        .ok();
+    target().join("release")
+}
+
+/// `myapp` or `plugctl`.
+fn program(name: &str) -> PathBuf {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| build("-p myapp -p plugctl"));
+    FOLDER.join(name)
+}
+
+/// One of this package's examples. Built on their own, they share every dependency's build with the benchmark.
+fn example(name: impl AsRef<Path>) -> PathBuf {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| build("-p benches --examples"));
+    FOLDER.join("examples").join(name)
 }
 
 fn library(name: &str) -> PathBuf {
-    built("examples").join(libloading::library_filename(name))
+    example(libloading::library_filename(name))
 }

@@ -3,9 +3,11 @@
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use criterion::{Bencher, Criterion};
+use e2e::Run;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -141,6 +143,17 @@ impl Report {
             "\n<path d=\"M{} 24V{bottom}\" stroke=\"gray\" stroke-dasharray=\"3\"/>\n</svg>\n",
             left + full
         )
+    }
+}
+
+/// A peer that is a program, and times itself so that its start is left out. It is given a number of turns as its last
+/// argument, and prints the nanoseconds that they took.
+pub fn self_timed(command: impl Fn() -> Command) -> impl FnMut(&mut Bencher<'_>) {
+    move |bencher| {
+        bencher.iter_custom(|count| {
+            let ran = command().arg(count.to_string()).run().ok();
+            Duration::from_nanos(ran.stdout.trim().parse().unwrap())
+        });
     }
 }
 

@@ -4,8 +4,8 @@ use std::fs;
 
 use e2e::Sandbox;
 
-use crate::built;
 use crate::commands::hyperfine;
+use crate::program;
 use crate::report::Report;
 
 /// A folder of this many plugins. Half are scripts with sidecars, and half are commands. A tenth of the scripts are
@@ -23,7 +23,7 @@ fn folder(sandbox: &Sandbox, count: usize) -> String {
             fs::hard_link(&nothing, sandbox.path(format!("{count}/{file}"))).unwrap();
         }
     }
-    format!("'{}' plugin --dir {count}", built("myapp").display())
+    format!("'{}' plugin --dir {count}", program("myapp").display())
 }
 
 pub fn run(report: &mut Report) {

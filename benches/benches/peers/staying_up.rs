@@ -11,7 +11,7 @@ use e2e::{Run, Sandbox};
 use plugin_registry::Registry;
 
 use crate::report::{Report, median};
-use crate::{built, library};
+use crate::{example, library};
 
 const SLOW_PLUGIN: &str = r#"
 import json, sys, time
@@ -27,7 +27,7 @@ pub fn run(report: &mut Report) {
     let (sandbox, mut rows) = (Sandbox::new(), String::new());
     for (what, build, name) in [
         ("library", library("echo_library"), "libecho.so"),
-        ("process", built("examples/echo_executable"), "echo"),
+        ("process", example("echo_executable"), "echo"),
     ] {
         let file = sandbox.copy(&build, &format!("{what}/{name}"));
         let builder = Registry::builder("bench").without_builtins().dir(sandbox.path(what));
@@ -62,8 +62,7 @@ pub fn run(report: &mut Report) {
             "| From a rewritten file to its code, {what}: median, worst | {usual:.0} ms, {worst:.0} ms | 1 s |"
         );
         drop(echo);
-        rows +=
-            &Command::new(built("examples/reloading_host")).arg(what).arg(file).run().ok().stdout;
+        rows += &Command::new(example("reloading_host")).arg(what).arg(file).run().ok().stdout;
     }
 
     sandbox.write("slow.py", SLOW_PLUGIN);

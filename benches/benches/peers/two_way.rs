@@ -14,13 +14,13 @@ use plugin_registry::Registry;
 
 use crate::calls::relay;
 use crate::report::{Report, median};
-use crate::{built, go};
+use crate::{example, go};
 
 /// How many records one stream has. The Go peer has the same number.
 const RECORDS: usize = 1000;
 
 pub fn with_a_process(report: &mut Report) {
-    let program = built("examples/two_way_executable");
+    let program = example("two_way_executable");
     let registry = Registry::builder("bench").without_builtins().file(&program).build();
     let plugin = registry.load::<dyn TwoWay>("two-way").unwrap();
     let echo = Handle::<dyn Echo>::new(Arc::new(Mirror));
@@ -45,19 +45,20 @@ pub fn with_a_process(report: &mut Report) {
     report.add("An item of a stream, process", "go-plugin, gRPC", each, Some(0.5));
 
     report.notes += "| work | measured | target |\n|---|---|---|\n";
-    report.notes += &Command::new(built("examples/two_way_host")).arg(program).run().ok().stdout;
+    report.notes += &Command::new(example("two_way_host")).arg(program).run().ok().stdout;
     let times = std::array::from_fn(|_| ctrl_c() * 1e3);
     let (usual, worst) = (median(times), times.into_iter().fold(0.0, f64::max));
     let work = "Ctrl-C ends `lintr` during a call: median, worst";
     let _ = writeln!(report.notes, "| {work} | {usual:.1} ms, {worst:.1} ms | 100 ms |\n");
 }
 
-/// Seconds from the signal until `lintr` has ended, while its rule waits for a file that never comes.
+/// Seconds from the signal until `lintr` has ended, while its rule waits for a file that never comes. It is the tests'
+/// debug build, since a release build would compile Wasmtime once more.
 fn ctrl_c() -> f64 {
     let sandbox = Sandbox::new();
-    sandbox.link(built("lintr-todo"), "bin/lintr-todo");
+    sandbox.link(e2e::binary("lintr-todo"), "bin/lintr-todo");
     sandbox.sh("mkfifo pipe");
-    let mut lintr = sandbox.command(built("lintr")).args(["check", "pipe"]).spawn().unwrap();
+    let mut lintr = sandbox.command(e2e::binary("lintr")).args(["check", "pipe"]).spawn().unwrap();
     let _writer = File::create(sandbox.path("pipe")).unwrap();
     let started = Instant::now();
     signal("INT", lintr.id());
