@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use plugin_core::Error;
+use plugin_core::{Error, Result};
 
 use super::{Release, check_package_name};
 use crate::files::{At, children, invalid, name_of};
@@ -34,7 +34,7 @@ fn manifests(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     children(dir).unwrap_or_default().into_iter().filter(|path| is_manifest(path))
 }
 
-/// Parsing YAML is nearly all of a search's time. A thread pays for itself after a few manifests.
+/// Parsing YAML is nearly all of the time that reading an index takes. A thread pays for itself after a few manifests.
 fn threads(manifests: usize) -> usize {
     match manifests / 16 {
         ..2 => 1,
@@ -42,7 +42,7 @@ fn threads(manifests: usize) -> usize {
     }
 }
 
-fn stem(path: &Path) -> String {
+pub(super) fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into()
 }
 
@@ -68,14 +68,22 @@ impl Index {
     }
 
     /// The manifest of each package.
-    pub(crate) fn newest(&self) -> Partial {
+    fn newest(&self) -> Partial {
+        self.newest_with(|path, folder| Release::read(path, &self.name, folder, &self.limits))
+    }
+
+    /// As [`newest`](Self::newest), with what `read` makes of each manifest's path and the index's folder.
+    pub(super) fn newest_with(
+        &self,
+        read: impl Fn(&Path, &Path) -> Result<Option<Release>> + Sync,
+    ) -> Partial {
         let Some(folder) = &self.folder else { return Partial::default() };
         match children(&folder.join("plugins")) {
             Ok(_) if !folder.is_dir() => (Vec::new(), vec![self.gone(folder)]),
             Ok(paths) => {
                 let manifests = paths.iter().filter(|path| is_manifest(path));
                 let (releases, mut errors) =
-                    self.read(folder, manifests.map(|path| (path, stem(path))));
+                    read_all(folder, manifests.map(|path| (path, stem(path))), read);
                 // krew passes over these too, but in silence.
                 errors.extend(paths.iter().filter(|path| ends_in(path, "yml")).map(|path| {
                     invalid("a manifest's name ends in `.yaml`; rename it").at(path.display())
@@ -111,7 +119,9 @@ impl Index {
                 .chain(older)
                 .map(move |path| (path, name.clone()))
         });
-        self.read(folder, paths)
+        read_all(folder, paths, |path, folder| {
+            Release::read(path, &self.name, folder, &self.limits)
+        })
     }
 
     /// The packages that hold each plugin.
@@ -133,34 +143,34 @@ impl Index {
             folder.display()
         ))
     }
+}
 
-    fn read<P: AsRef<Path> + Sync>(
-        &self,
-        folder: &Path,
-        paths: impl Iterator<Item = (P, String)>,
-    ) -> Partial {
-        let paths: Vec<_> = paths.collect();
-        let read =
-            |(path, _): &(P, _)| Release::read(path.as_ref(), &self.name, folder, &self.limits);
-        let mut partial = Partial::default();
-        for (release, (path, name)) in
-            parallel::map(&paths, threads(paths.len()), read).into_iter().zip(&paths)
-        {
-            let path = path.as_ref();
-            match release {
-                Ok(None) => {}
-                Ok(Some(release)) if release.name == *name => partial.0.push(release),
-                // Or else one name would install another.
-                Ok(Some(release)) => {
-                    let fault = invalid(format_args!(
-                        "`metadata.name` is `{}`; make it `{name}`, or rename the file",
-                        release.name
-                    ));
-                    partial.1.extend(Err::<(), _>(fault).at(path).err());
-                }
-                Err(error) => partial.1.push(error),
+/// Reads manifests, each of which must have the name that stands beside its path.
+fn read_all<P: AsRef<Path> + Sync>(
+    folder: &Path,
+    paths: impl Iterator<Item = (P, String)>,
+    read: impl Fn(&Path, &Path) -> Result<Option<Release>> + Sync,
+) -> Partial {
+    let paths: Vec<_> = paths.collect();
+    let read = |(path, _): &(P, _)| read(path.as_ref(), folder);
+    let mut partial = Partial::default();
+    for (release, (path, name)) in
+        parallel::map(&paths, threads(paths.len()), read).into_iter().zip(&paths)
+    {
+        let path = path.as_ref();
+        match release {
+            Ok(None) => {}
+            Ok(Some(release)) if release.name == *name => partial.0.push(release),
+            // Or else one name would install another.
+            Ok(Some(release)) => {
+                let fault = invalid(format_args!(
+                    "`metadata.name` is `{}`; make it `{name}`, or rename the file",
+                    release.name
+                ));
+                partial.1.extend(Err::<(), _>(fault).at(path).err());
             }
+            Err(error) => partial.1.push(error),
         }
-        partial
     }
+    partial
 }

@@ -8,6 +8,7 @@ mod registry;
 mod release;
 mod render;
 mod search;
+mod search_cache;
 mod signatures;
 pub(crate) mod yaml;
 

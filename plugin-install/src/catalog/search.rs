@@ -2,6 +2,7 @@ use std::cmp::Reverse;
 
 use plugin_core::{Error, Result};
 
+use super::search_cache::{SearchCache, Searchable};
 use super::{Indexes, Release};
 
 /// What a search found, beside the manifests that could not be read.
@@ -32,14 +33,23 @@ impl Indexes<'_> {
     pub fn search(&self, words: &str) -> Result<Hits> {
         self.0.begin();
         let words = words.to_lowercase();
+        let total = |entry: &Searchable| {
+            words.split_whitespace().map(|word| score(entry, word)).sum::<Option<u32>>()
+        };
+        let cache = SearchCache::open(self.0.user_store.path("search.json"));
         let (mut scored, mut errors) = (Vec::new(), Vec::new());
         for index in self.refresh(|index| index.folder.is_none())? {
-            let (releases, faults) = index.newest();
+            let (releases, faults) = index.newest_with(|path, folder| {
+                cache.read(&index, path, folder, |entry| total(entry).is_some())
+            });
             errors.extend(faults);
             for release in releases {
-                let scores = words.split_whitespace().map(|word| score(&release, word));
-                scored.extend(scores.sum::<Option<u32>>().map(|score| (Reverse(score), release)));
+                let score = total(&Searchable::of(&release));
+                scored.extend(score.map(|score| (Reverse(score), release)));
             }
+        }
+        if !self.0.dry_run {
+            cache.save();
         }
         scored.sort_by(|(a, one), (b, other)| {
             (a, &one.name, &one.index).cmp(&(b, &other.name, &other.index))
@@ -52,7 +62,8 @@ fn tokens(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|token| !token.is_empty())
 }
 
-fn score(release: &Release, word: &str) -> Option<u32> {
+fn score(entry: &Searchable, word: &str) -> Option<u32> {
+    let Searchable { name, plugins, summary, description } = entry;
     let slips = match word.chars().count() {
         ..3 => 0,
         3..8 => 1,
@@ -68,30 +79,22 @@ fn score(release: &Release, word: &str) -> Option<u32> {
         distance(text).is_some()
             && (word.len() > 3 || text.len() == 3 && word.chars().all(|c| text.contains(c)))
     };
-    let by_name = |name: String| match () {
+    let by_name = |name: &str| match () {
         () if name == word => Some(1000),
-        () if tokens(&name).any(|token| token == word) => Some(500),
+        () if tokens(name).any(|token| token == word) => Some(500),
         () if name.starts_with(word) => Some(400),
         () if name.contains(word) => Some(300),
-        () if is_close(&name) => Some(250 - distance(&name)? as u32),
-        () if tokens(&name).any(is_close) => Some(80),
+        () if is_close(name) => Some(250 - distance(name)? as u32),
+        () if tokens(name).any(is_close) => Some(80),
         () => None,
     };
-    let names = [&release.name].into_iter().chain(release.plugins());
-    names
-        .filter_map(|name| by_name(name.to_lowercase()))
-        .max()
-        .filter(|&score| score > 100)
-        .or_else(|| {
-            let (summary, description) =
-                (release.summary.to_lowercase(), release.description.to_lowercase());
-            match () {
-                () if tokens(&summary).any(|token| token == word) => Some(120),
-                () if word.len() > 2 && summary.contains(word) => Some(100),
-                () if by_name(release.name.to_lowercase()).is_some() => Some(80),
-                () if tokens(&description).any(|token| token.starts_with(word)) => Some(40),
-                () if word.len() > 4 && tokens(&summary).any(is_close) => Some(20),
-                () => None,
-            }
-        })
+    let best_name = [name].into_iter().chain(plugins).filter_map(|name| by_name(name)).max();
+    best_name.filter(|&score| score > 100).or_else(|| match () {
+        () if tokens(summary).any(|token| token == word) => Some(120),
+        () if word.len() > 2 && summary.contains(word) => Some(100),
+        () if by_name(name).is_some() => Some(80),
+        () if tokens(description).any(|token| token.starts_with(word)) => Some(40),
+        () if word.len() > 4 && tokens(summary).any(is_close) => Some(20),
+        () => None,
+    })
 }

@@ -99,6 +99,41 @@ fn installer(sandbox: &Sandbox) -> Installer {
 }
 
 #[test]
+fn a_repeated_search_sees_every_change_and_survives_a_damaged_cache() {
+    let sandbox = Sandbox::with_index();
+    let publish = |summary: &str| {
+        sandbox
+            .publish_command("one", "1.0.0", |it| it["spec"]["shortDescription"] = json!(summary));
+        sandbox.read("index/plugins/one.yaml")
+    };
+    let search = |word: &str| sandbox.myapp(&format!("plugin search {word} -o name")).ok();
+    let cache = sandbox.path("home/myapp/plugin-store/search.json");
+
+    publish("Peels apples");
+    search("apples --dry-run");
+    assert!(!cache.exists());
+    assert_eq!(search("apples").lines(), ["one"]);
+    assert!(sandbox.read(&cache).contains("peels apples"));
+    assert_eq!(search("lemons").stdout, "");
+
+    let manifest = publish("Peels lemons");
+    assert_eq!(search("lemons").lines(), ["one"]);
+    assert_eq!(search("apples").stdout, "");
+    assert!(!sandbox.read(&cache).contains("apples"));
+
+    // The same text is valid under one name, and not under another.
+    sandbox.write("index/plugins/two.yaml", manifest);
+    for _ in 0..2 {
+        search("apples").says("two.yaml");
+    }
+    for damage in ["", "{\"1\": 2}", "[", "\0"] {
+        sandbox.write(&cache, damage);
+        assert_eq!(search("lemons").lines(), ["one"]);
+        assert!(sandbox.read(&cache).contains("peels lemons"));
+    }
+}
+
+#[test]
 fn search_ranks_and_forgives() {
     let sandbox = Sandbox::with_index();
     for (name, summary) in [
