@@ -12,7 +12,6 @@ use std::sync::Mutex;
 
 use plugin_core::{Error, Result, code};
 use plugin_core_runtime::lock;
-use sha2::{Digest, Sha256};
 use wasmtime::{Engine, Module};
 
 use crate::abi;
@@ -30,7 +29,8 @@ pub(crate) fn compile(module: &[u8], cache: Option<&Path>) -> Result<Module> {
     let engine = engine()?;
     let mut version = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut version);
-    let digest: String = Sha256::digest(module).iter().map(|byte| format!("{byte:02x}")).collect();
+    // Every load takes this digest. SHA-256 would be most of its time on a processor that has no instructions for that.
+    let digest = blake3::hash(module);
     let name = format!("{digest}-{:016x}.{ENDING}", version.finish());
     let cached = || read(engine, &cache?.join(&name), &name);
     if let Some(compiled) = cached() {

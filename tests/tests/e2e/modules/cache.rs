@@ -15,7 +15,7 @@ fn code_is_cached_privately_and_a_doubtful_entry_is_compiled_again() {
     let run = || assert_eq!(connect(&host).unwrap().call("run", b"{}").unwrap(), b"null");
     run();
     let entry = fs::read_dir(sandbox.path("home/cache")).unwrap().next().unwrap().unwrap().path();
-    assert!(entry.to_string_lossy().contains(&e2e::sha256(&module)));
+    assert!(entry.to_string_lossy().contains(blake3::hash(&module).to_hex().as_str()));
     let (code, about) = (fs::read(&entry).unwrap(), entry.metadata().unwrap());
     assert_eq!(
         (about.mode() & 0o777, sandbox.path("home/cache").metadata().unwrap().mode() & 0o777),
