@@ -21,9 +21,7 @@ pub(crate) fn status(
 ) -> u8 {
     let has_own = args::newer::has_own(&args, &program.about.flags);
     let command = args::augment(command, program, has_own);
-    if let Some((matches, words)) =
-        args::newer::as_command_plugin(&command, &args).filter(|_| !has_own)
-    {
+    if !has_own && let Some((matches, words)) = args::newer::as_command_plugin(&command, &args) {
         let target = target(program, &matches);
         if target.folders.as_ref().is_some_and(|builder| builder.find_command(&words).is_some()) {
             let session = Session::new(&target, Options::default());

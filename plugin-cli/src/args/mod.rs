@@ -6,7 +6,7 @@ pub(crate) mod install;
 pub(crate) mod newer;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::StyledStr;
 use clap::parser::ValueSource;
@@ -149,7 +149,13 @@ pub(crate) fn augment(command: Command, program: &Program, has_own: bool) -> Com
         .help("A plugin folder, in place of the standard ones and PATH; repeatable");
     let mut command = everywhere(Action::augment_subcommands(Options::augment_args(command)), &dir);
     command = about.into_iter().fold(command, Command::about);
-    if let Some(settings) = program.builder.as_ref().map(Builder::host_settings) {
+    let has_own_names = |settings: &HostSettings| {
+        settings.project_file() != "plugins.toml"
+            || settings.lock_file() != Path::new("plugins.lock")
+    };
+    if let Some(settings) =
+        program.builder.as_ref().map(Builder::host_settings).filter(has_own_names)
+    {
         command = command.mut_subcommands(|inner| naming_project_files(inner, &settings));
     }
     command = newer::give_way(command, &program.about.flags, has_own);

@@ -71,5 +71,5 @@ pub(super) fn give_way(command: Command, flags: &[Flag], is_given: bool) -> Comm
     let is_free = !is_taken(OWN)
         && command.get_arguments().all(|arg| arg.get_long() != Some(OWN) && arg.get_id() != OWN);
     let command = command.args(is_free.then_some(own));
-    if is_given { command } else { free(command, &is_taken) }
+    if is_given || !FLAGS.into_iter().any(is_taken) { command } else { free(command, &is_taken) }
 }
