@@ -10,7 +10,7 @@ use plugin_core::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The first regular file on `PATH` with this name, or with the system's ending added to it. Relative entries of
+/// The first program on `PATH` with this name, or with the system's ending added to it. Relative entries of
 /// `PATH` are passed over, and so is a folder of the shims that `env` writes.
 pub fn locate(name: impl AsRef<std::ffi::OsStr>) -> Option<std::path::PathBuf> {
     plugin_registry_input::locate(name)

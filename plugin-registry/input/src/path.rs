@@ -15,16 +15,26 @@ pub fn path_dirs() -> Vec<PathBuf> {
     env::split_paths(&dirs).filter(|dir| dir.is_absolute()).collect()
 }
 
-/// The first regular file on `PATH` with this name, or with the system's ending added to it.
+/// The first program on `PATH` with this name, or with the system's ending added to it. As in a shell, a file that is not
+/// executable counts only if there is no other, so that the error for running it names the cause.
 pub fn locate(name: impl AsRef<OsStr>) -> Option<PathBuf> {
     let (name, mut suffixed) = (name.as_ref(), name.as_ref().to_owned());
     suffixed.push(env::consts::EXE_SUFFIX);
     // A shim would run the program that asks.
-    let mut files = path_dirs()
+    let files = path_dirs()
         .into_iter()
         .filter(|dir| !dir.join(".shim").exists())
         .flat_map(|dir| [dir.join(&suffixed), dir.join(name)]);
-    files.find(|file| file.is_file())
+    let mut files = files.filter(|file| file.is_file()).peekable();
+    let first = files.peek().cloned();
+    files.find(|file| is_executable(file)).or(first)
+}
+
+fn is_executable(_file: &Path) -> bool {
+    #[cfg(unix)]
+    return _file.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o111 != 0);
+    #[cfg(not(unix))]
+    return true;
 }
 
 /// A name for the files that are kept about `path`. It is FNV-1a, written out because it must never change.

@@ -52,6 +52,14 @@ fn it_lists_and_runs_what_cargo_does() {
 }
 
 #[test]
+fn a_file_that_is_not_executable_does_not_hide_the_program() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bin/cargo", "some notes");
+    let listed = run(&sandbox, &binary("plugctl"), "--host cargo get -o name").ok();
+    assert!(listed.lines().contains(&"build"), "{listed:?}");
+}
+
+#[test]
 fn without_cargo_the_files_are_still_listed() {
     let sandbox = Sandbox::new();
     sandbox.script("bin/cargo-hello", "");
