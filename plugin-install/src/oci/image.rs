@@ -1,18 +1,16 @@
 //! Reading a container image as a stream, with nothing stored.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 
-use flate2::bufread::MultiGzDecoder;
 use oci_spec::image::Descriptor;
 use plugin_core::{Error, Result, code};
-use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
-use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 use sha2::{Digest, Sha256};
 
 use super::repository::{Content, Repository, changed};
 use crate::Platform;
 use crate::files::{self, invalid};
 use crate::limits::too_large;
+use crate::payload::{Decompressor, Format};
 
 /// A container image for one platform.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,19 +97,26 @@ impl Repository {
                 Hashing { body, hasher: Sha256::new(), size: 0, failure: None },
             );
             let media_type = layer.0.media_type().to_string();
-            let tar: Box<dyn Read> = match () {
-                () if media_type.ends_with("gzip") => Box::new(MultiGzDecoder::new(&mut source)),
-                () if media_type.ends_with("zstd") => {
-                    Box::new(Zstd::new(&mut source, self.limits.window))
-                }
-                () => Box::new(&mut source),
+            let format = match () {
+                () if media_type.ends_with("gzip") => Some(Format::Gzip),
+                () if media_type.ends_with("zstd") => Some(Format::Zstd),
+                () => None,
             };
-            let mut tar = tar.take(limit.saturating_add(1));
-            let result = read(&mut tar);
-            if tar.limit() == 0 {
+            let mut is_too_large = false;
+            let mut read_within_limit = |tar: &mut dyn Read| {
+                let mut tar = tar.take(limit.saturating_add(1));
+                let result = read(&mut tar);
+                is_too_large = tar.limit() == 0;
+                result
+            };
+            let result = match format {
+                Some(format) => Decompressor::new(format, &mut source, self.limits.window)
+                    .and_then(|mut tar| read_within_limit(&mut tar)),
+                None => read_within_limit(&mut source),
+            };
+            if is_too_large {
                 return Err(too_large(&what, limit).into());
             }
-            drop(tar);
             let _ = io::copy(&mut source, &mut io::sink());
             match source.into_inner() {
                 Hashing { failure: Some(error), .. } => Err(client.broken(error)),
@@ -148,43 +153,5 @@ impl<R: Read> Read for Hashing<R> {
             }
         }
         Err(io::ErrorKind::ConnectionAborted.into())
-    }
-}
-
-/// Reads zstd frames in a row. A layer that is made for partial pulls has many, and some that hold no data.
-struct Zstd<R> {
-    source: R,
-    decoder: FrameDecoder,
-}
-
-impl<R: BufRead> Zstd<R> {
-    fn new(source: R, window: u64) -> Self {
-        let mut decoder = FrameDecoder::new();
-        decoder.set_max_window_size(window);
-        Self { source, decoder }
-    }
-}
-
-impl<R: BufRead> Read for Zstd<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.decoder.can_collect() == 0 {
-            if !self.decoder.is_finished() {
-                self.decoder
-                    .decode_blocks(&mut self.source, BlockDecodingStrategy::UptoBlocks(1))
-                    .map_err(io::Error::other)?;
-            } else if self.source.fill_buf()?.is_empty() {
-                return Ok(0);
-            } else {
-                match self.decoder.reset(&mut self.source) {
-                    Err(FrameDecoderError::ReadFrameHeaderError(
-                        ReadFrameHeaderError::SkipFrame { length, .. },
-                    )) => {
-                        io::copy(&mut self.source.by_ref().take(length.into()), &mut io::sink())?;
-                    }
-                    other => other.map_err(io::Error::other)?,
-                }
-            }
-        }
-        self.decoder.read(buffer)
     }
 }

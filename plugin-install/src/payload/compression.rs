@@ -3,21 +3,18 @@
 //! A file may be several compressed streams in a row, as parallel compressors write them. Zeros may follow
 //! a stream, since bsdtar pads what it writes to a pipe.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
 
 use bzip2::bufread::BzDecoder;
 use flate2::bufread::GzDecoder;
 use lzma_rust2::XzReader;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
-use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
+use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use crate::limits::too_large;
 
-type Input = BufReader<File>;
-
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Format {
+pub(crate) enum Format {
     Gzip,
     Xz,
     Zstd,
@@ -55,30 +52,30 @@ pub(crate) fn without_archive_ending(name: &str) -> &str {
 }
 
 /// The decoder of one stream.
-enum Stream {
-    Gzip(Box<GzDecoder<Input>>),
-    Xz(Box<XzReader<Input>>),
-    Zstd(Box<StreamingDecoder<Input, FrameDecoder>>),
-    Bzip2(BzDecoder<Input>),
+enum Stream<R: BufRead> {
+    Gzip(Box<GzDecoder<R>>),
+    Xz(Box<XzReader<R>>),
+    Zstd(Box<FrameDecoder>, R),
+    Bzip2(BzDecoder<R>),
 }
 
 /// The contents of a compressed file.
-pub(super) struct Decompressor {
+pub(crate) struct Decompressor<R: BufRead> {
     format: Format,
     /// The most of the output that a stream may refer back to, which the decoder has to keep in memory.
     window: u64,
     /// `None` at the end of the file.
-    stream: Option<Stream>,
+    stream: Option<Stream<R>>,
 }
 
-impl Decompressor {
-    pub(super) fn new(format: Format, input: Input, window: u64) -> io::Result<Self> {
+impl<R: BufRead> Decompressor<R> {
+    pub(crate) fn new(format: Format, input: R, window: u64) -> io::Result<Self> {
         let mut this = Self { format, window, stream: None };
         this.stream = this.next_stream(input)?;
         Ok(this)
     }
 
-    fn next_stream(&self, mut input: Input) -> io::Result<Option<Stream>> {
+    fn next_stream(&self, mut input: R) -> io::Result<Option<Stream<R>>> {
         while skip_zeros(&mut input)? {
             return Ok(Some(match self.format {
                 Format::Gzip => Stream::Gzip(GzDecoder::new(input).into()),
@@ -89,11 +86,7 @@ impl Decompressor {
                     Stream::Xz(XzReader::new_mem_limit(input, false, kibibytes).into())
                 }
                 Format::Zstd => match self.open_zstd(&mut input)? {
-                    Some(decoder) => Stream::Zstd(
-                        StreamingDecoder::new_with_decoder(input, decoder)
-                            .map_err(io::Error::other)?
-                            .into(),
-                    ),
+                    Some(decoder) => Stream::Zstd(decoder.into(), input),
                     None => continue,
                 },
             }));
@@ -101,18 +94,16 @@ impl Decompressor {
         Ok(None)
     }
 
-    /// Checks the next frame's header, and stays before it. A frame that holds no data is passed over, and
-    /// gives `None`.
-    fn open_zstd(&self, input: &mut Input) -> io::Result<Option<FrameDecoder>> {
+    /// Reads the next frame's header. A frame that holds no data is passed over, and gives `None`.
+    fn open_zstd(&self, input: &mut R) -> io::Result<Option<FrameDecoder>> {
         let mut decoder = FrameDecoder::new();
         decoder.set_max_window_size(self.window);
-        let start = io::Seek::stream_position(input)?;
         match decoder.init(&mut *input) {
-            Ok(()) => io::Seek::seek(input, io::SeekFrom::Start(start)).map(|_| Some(decoder)),
+            Ok(()) => Ok(Some(decoder)),
             Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
                 length,
                 ..
-            })) => input.seek_relative(length.into()).map(|()| None),
+            })) => io::copy(&mut input.take(length.into()), &mut io::sink()).map(|_| None),
             Err(FrameDecoderError::WindowSizeTooBig { .. }) => Err(self.past_window()),
             Err(error) => Err(io::Error::other(error)),
         }
@@ -123,13 +114,13 @@ impl Decompressor {
     }
 }
 
-impl Read for Decompressor {
+impl<R: BufRead> Read for Decompressor<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while let Some(stream) = self.stream.as_mut().filter(|_| !buffer.is_empty()) {
             let read = match stream {
                 Stream::Gzip(decoder) => decoder.read(buffer),
                 Stream::Xz(decoder) => decoder.read(buffer),
-                Stream::Zstd(decoder) => decoder.read(buffer),
+                Stream::Zstd(decoder, input) => read_zstd(decoder, input, buffer),
                 Stream::Bzip2(decoder) => decoder.read(buffer),
             };
             match read {
@@ -146,16 +137,15 @@ impl Read for Decompressor {
     }
 }
 
-impl Stream {
+impl<R: BufRead> Stream<R> {
     /// Gives back the file, just after this stream.
-    fn finish(self) -> io::Result<Input> {
+    fn finish(self) -> io::Result<R> {
         Ok(match self {
             Self::Gzip(decoder) => decoder.into_inner(),
             Self::Xz(decoder) => decoder.into_inner(),
             Self::Bzip2(decoder) => decoder.into_inner(),
-            Self::Zstd(decoder) => {
+            Self::Zstd(frame, input) => {
                 // The other decoders check their checksums themselves.
-                let (input, frame) = decoder.into_parts();
                 if frame
                     .get_checksum_from_data()
                     .is_some_and(|sum| Some(sum) != frame.get_calculated_checksum())
@@ -168,8 +158,21 @@ impl Stream {
     }
 }
 
+/// Reads from one frame. ruzstd's own reader would have to read the header itself, and keeps its input if that fails.
+fn read_zstd(
+    frame: &mut FrameDecoder,
+    input: &mut impl Read,
+    buffer: &mut [u8],
+) -> io::Result<usize> {
+    while frame.can_collect() == 0 && !frame.is_finished() {
+        let one_block = BlockDecodingStrategy::UptoBlocks(1);
+        frame.decode_blocks(&mut *input, one_block).map_err(io::Error::other)?;
+    }
+    frame.read(buffer)
+}
+
 /// Passes over zeros, and says whether anything follows them.
-fn skip_zeros(input: &mut Input) -> io::Result<bool> {
+fn skip_zeros(input: &mut impl BufRead) -> io::Result<bool> {
     loop {
         let ahead = input.fill_buf()?;
         let (zeros, length) = (ahead.iter().take_while(|&&byte| byte == 0).count(), ahead.len());
