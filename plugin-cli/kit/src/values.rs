@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use plugin_core::Bytes;
-use plugin_core_wire::RefKind;
+use plugin_core_wire::{Attachment, RefKind};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -159,7 +159,7 @@ pub(crate) struct Validator<'a> {
 impl<'a> Validator<'a> {
     /// The error says where the value is wrong.
     pub(crate) fn value(&mut self, ty: &'a Type, value: &Value) -> Result<(), String> {
-        let attached = || value.as_str()?.strip_prefix("$ref:")?.parse().ok();
+        let attached = || value.as_str()?.strip_prefix(Attachment::PREFIX)?.parse().ok();
         let place = value["$ref"].as_u64().map(|at| at as usize).or_else(attached);
         let kind = place.and_then(|at| self.refs.get(at)).copied();
         let fits = match (self.api.resolve(ty), value) {

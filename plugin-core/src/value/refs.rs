@@ -30,9 +30,6 @@ thread_local! {
     static ALLOWANCE: Cell<usize> = const { Cell::new(0) };
 }
 
-/// What the reference to an attachment starts with. No base64 does.
-const ATTACHMENT: &str = "$ref:";
-
 /// What stands for a reference in a value.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Place {
@@ -92,7 +89,9 @@ pub(crate) fn serialize<S: Serializer>(
     WRITTEN.with_borrow_mut(|written| written.push(reference));
     WRITING.set(Some(Writing { next: writing.next + 1, ..writing }));
     match kind {
-        RefKind::Attachment => to.collect_str(&format_args!("{ATTACHMENT}{}", writing.next)),
+        RefKind::Attachment => {
+            to.collect_str(&format_args!("{}{}", Attachment::PREFIX, writing.next))
+        }
         _ => Place { index: writing.next }.serialize(to),
     }
 }
@@ -126,7 +125,7 @@ fn allowance(refs: &[Ref]) -> usize {
 
 /// The attachment that `text` stands for, if it is a reference to one.
 pub(crate) fn claim<E: serde::de::Error>(text: &str) -> Option<Result<Attachment, E>> {
-    let index = text.strip_prefix(ATTACHMENT)?.parse().ok()?;
+    let index = text.strip_prefix(Attachment::PREFIX)?.parse().ok()?;
     let bytes = match (Place { index }).find(RefKind::Attachment) {
         Ok(reference) => reference.attachment()?.clone(),
         Err(error) => return Some(Err(error)),

@@ -31,6 +31,9 @@ impl Attachment {
     /// Bytes that are shorter than this stay inside the message, where they save a write to the pipe.
     pub const THRESHOLD: usize = 8 << 10;
 
+    /// What stands for one in a value, before its place among the message's references. No base64 starts with it.
+    pub const PREFIX: &str = "$ref:";
+
     /// An empty buffer with room for `length` bytes, to make an attachment from. A host that has raised its limit
     /// may be told any length, so past the default limit the buffer grows only as bytes arrive.
     pub fn buffer(length: usize) -> Vec<u8> {

@@ -39,15 +39,13 @@ pub struct Message<'a> {
     /// A response's error.
     #[serde(default)]
     pub error: Option<ErrorObject>,
-    /// The handles, streams and attachments in the parameters or the result.
-    #[serde(default, deserialize_with = "null_as_empty")]
-    pub refs: Vec<NumberedRef>,
-    /// How many other calls a request is inside.
-    #[serde(default)]
-    pub depth: Option<u32>,
-    /// Whether the answer to a request may have attachments.
-    #[serde(default)]
-    pub attachments: Option<bool>,
+    // Release 0.1 ignored the members below, so a plugin of that time may give them any shape.
+    #[serde(default, borrow)]
+    refs: Option<&'a RawValue>,
+    #[serde(default, borrow)]
+    depth: Option<&'a RawValue>,
+    #[serde(default, borrow)]
+    attachments: Option<&'a RawValue>,
 }
 
 fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<&'de RawValue>, D::Error> {
@@ -61,6 +59,21 @@ impl<'a> Message<'a> {
             [b'{', ..] => serde_json::from_slice(json),
             _ => Err(serde::de::Error::custom("expected a JSON object")),
         }
+    }
+
+    /// The handles, streams and attachments in the parameters or the result.
+    pub fn refs(&self) -> serde_json::Result<Vec<NumberedRef>> {
+        self.refs.map_or(Ok(Vec::new()), |refs| serde_json::from_str(refs.get()))
+    }
+
+    /// How many other calls a request is inside, if it says.
+    pub fn depth(&self) -> Option<u32> {
+        self.depth?.get().parse().ok()
+    }
+
+    /// Whether the answer to a request may have attachments.
+    pub fn takes_attachments(&self) -> bool {
+        self.attachments.is_some_and(|it| it.get() == "true")
     }
 
     /// Decodes the parameters.

@@ -140,9 +140,22 @@ impl<O: Clone> Peer<O> {
         Ok(())
     }
 
+    /// Takes in what a message refers to. To a side that has no references, `refs` may mean something else.
+    fn import(&mut self, message: &Message<'_>) -> (Vec<Ref<O>>, Result<()>) {
+        let attachments = self.inbox.take();
+        match message.refs() {
+            Ok(refs) => self.objects.import(&refs, attachments, &self.limits),
+            Err(error) if self.features.handles || self.features.attachments => (
+                Vec::new(),
+                Err(Failure::coded(code::PROTOCOL, format_args!("bad `refs`: {error}"))),
+            ),
+            Err(_) => (Vec::new(), Ok(())),
+        }
+    }
+
     fn receive_reply(&mut self, id: u64, message: Message<'_>) {
         let (recipient, lateness) = self.calls.finish(id);
-        let (refs, checked) = self.objects.import(&message.refs, self.inbox.take(), &self.limits);
+        let (refs, checked) = self.import(&message);
         let failure = lateness.or(message.error.map(Into::into)).or(checked.err());
         match (recipient, failure) {
             (Recipient::Caller, None) => {
@@ -160,7 +173,7 @@ impl<O: Clone> Peer<O> {
 
     fn receive_request(&mut self, message: &Message<'_>, batch: Option<u64>, now: Instant) {
         let method = message.method.as_deref().unwrap_or_default();
-        let (refs, checked) = self.objects.import(&message.refs, self.inbox.take(), &self.limits);
+        let (refs, checked) = self.import(message);
         let ticket = Ticket { id: message.id.map(|id| id.get().into()), batch };
         self.serving += 1;
         batch
@@ -198,11 +211,11 @@ impl<O: Clone> Peer<O> {
             _ => {
                 // A plugin need not say how deep a call is. It can't be deeper than inside our deepest.
                 let inferred = if self.side == Side::Host { self.calls.deepest() + 1 } else { 0 };
-                let depth = message.depth.unwrap_or(inferred);
+                let depth = message.depth().unwrap_or(inferred);
                 match checked.and_then(|()| self.admit(message, method, depth)) {
                     Ok((target, args)) => {
                         // The answers to a batch share one line, so nothing can go between them.
-                        let takes_attachments = message.attachments == Some(true)
+                        let takes_attachments = message.takes_attachments()
                             && self.features.attachments
                             && batch.is_none();
                         let method = method.into();

@@ -444,3 +444,16 @@ fn an_attachment_is_listed_only_once() {
     end.act();
     assert_eq!(end.failures[0].code(), Some(code::PROTOCOL));
 }
+
+#[test]
+fn a_plugin_of_the_first_release_may_give_later_members_any_shape() {
+    for (features, failures) in [(Features::default(), 0), (Features::ALL, 1)] {
+        let mut end = End::new(Side::Host, Limits::DEFAULT);
+        end.peer.agree(features, Limits::DEFAULT);
+        end.waiting.insert(end.peer.call(Call::new(Some(1), "m", b"{}")).unwrap());
+        let reply = br#"{"id":1,"result":1,"refs":["main"],"depth":"full","attachments":[]}"#;
+        end.peer.receive(reply, Instant::now()).unwrap();
+        end.act();
+        assert_eq!((end.waiting.len(), end.failures.len()), (0, failures));
+    }
+}
