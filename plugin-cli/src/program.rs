@@ -40,9 +40,14 @@ impl Program {
         }
     }
 
+    /// Whether these commands run inside the program itself, and not in `plugctl`.
+    pub(crate) fn is_mounted(&self) -> bool {
+        !self.reserved.is_empty()
+    }
+
     /// The words that run its plugin commands.
     pub(crate) fn command(&self) -> String {
-        if self.host.is_some() && self.reserved.is_empty() {
+        if self.host.is_some() && !self.is_mounted() {
             format!("plugctl --host {}", self.name)
         } else {
             format!("{} plugin", self.name)

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use plugin_core_runtime::bridge::{IntoObject, Services};
+use plugin_core_runtime::bridge::Services;
 use plugin_core_runtime::{Object, Ref};
 use plugin_core_wire::setup::ServiceId;
 use plugin_core_wire::{RefKind, lenient_version};
@@ -82,7 +82,7 @@ impl Context {
     #[must_use]
     pub fn with_service<T: Interface + ?Sized>(self, service: Handle<T>) -> Self {
         let id = ServiceId { kind: T::KIND.into(), interface: T::VERSION.into() };
-        self.with_provider(id, move || service.clone().into_object())
+        self.with_provider(id, move || service.clone().into_typed("the host's service"))
     }
 
     pub(crate) fn with_provider(
@@ -108,8 +108,14 @@ impl Context {
         let Some((id, provider)) =
             of_kind.max_by_key(|(id, _)| major(&id.interface) == major(version))
         else {
-            let message =
-                format!("{host} provides no {kind} service; the plugin needs a host that does");
+            let message = match cfg!(target_family = "wasm") {
+                true => format!(
+                    "{host} provides no {kind} service to this module; a host that has one grants it with `Grants::service`"
+                ),
+                false => {
+                    format!("{host} provides no {kind} service; the plugin needs a host that does")
+                }
+            };
             return Err(Error::coded(code::NOT_FOUND, message));
         };
         let handle = (major(&id.interface) == major(version))

@@ -150,6 +150,13 @@ impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         use io::ErrorKind as Kind;
 
+        // WASI's NOTCAPABLE has no kind, and its text is "Capabilities insufficient".
+        if cfg!(target_os = "wasi") && error.raw_os_error() == Some(76) {
+            return Self::coded(
+                "io.permission-denied",
+                "the sandbox grants no access to that path",
+            );
+        }
         // A fixed list, so that a code does not depend on the compiler that built the plugin.
         let code = match error.kind() {
             Kind::NotFound => "io.not-found",

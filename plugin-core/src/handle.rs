@@ -64,15 +64,17 @@ impl<T: Interface + ?Sized> Handle<T> {
             Some(Self { object: proxy, origin: Some(object), reactor: Reactor::default() })
         })
     }
+
+    /// `who` is what an error calls the object if it panics.
+    pub(crate) fn into_typed(self, who: &'static str) -> Arc<dyn Object> {
+        let Self { object, origin, reactor } = self;
+        Arc::new(Typed { object, who, reactor: reactor.or_current(), origin })
+    }
 }
 
 impl<T: Interface + ?Sized> IntoObject for Handle<T> {
     fn into_object(self) -> Arc<dyn Object> {
-        Arc::new(Typed {
-            object: self.object,
-            reactor: self.reactor.or_current(),
-            origin: self.origin,
-        })
+        self.into_typed("the plugin")
     }
 }
 
@@ -111,7 +113,8 @@ impl<T: Interface + ?Sized> fmt::Debug for Handle<T> {
 impl<T: Portable + ?Sized> Serialize for Handle<T> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let kind = RefKind::Handle;
-        refs::serialize(kind, || Ref { kind, object: self.clone().into_object() }, to)
+        let object = || self.clone().into_typed("the object behind a handle");
+        refs::serialize(kind, || Ref { kind, object: object() }, to)
     }
 }
 

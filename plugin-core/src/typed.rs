@@ -18,6 +18,8 @@ use crate::remote::Remote;
 /// An object on this side, which the other side calls through bytes.
 pub(crate) struct Typed<T: ?Sized> {
     pub(crate) object: Arc<T>,
+    /// What an error calls the object if one of its async methods panics.
+    pub(crate) who: &'static str,
     pub(crate) reactor: Reactor,
     /// What `object` is a proxy of, if it is one. Its owner gets that back, and not the proxy.
     pub(crate) origin: Option<Arc<dyn Object>>,
@@ -35,7 +37,7 @@ impl<T: Interface + ?Sized> Object for Typed<T> {
     fn call(&self, request: Request<'_>, sink: &mut Sink<'_>) -> Result<Vec<Ref>> {
         if self.is_async(request.method) {
             let future =
-                until_cancelled("the plugin", Scope::current(), self.future(request.into_owned()));
+                until_cancelled(self.who, Scope::current(), self.future(request.into_owned()));
             return Ok(sink.put(block_on(future)?));
         }
         self.reactor.enter(|| self.object.__dispatch(Call::new(request, sink)))

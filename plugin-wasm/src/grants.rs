@@ -45,6 +45,16 @@ impl Grants {
         self
     }
 
+    /// Each grant, as `describe` shows it.
+    pub(crate) fn words(&self) -> Vec<String> {
+        let folders = self.folders.iter().map(|(folder, may_write)| {
+            format!("{}:{}", if *may_write { "write" } else { "read" }, folder.display())
+        });
+        let variables = self.variables.iter().map(|name| format!("env:{name}"));
+        let services = self.services.iter().map(|kind| format!("service:{kind}"));
+        folders.chain(variables).chain(services).collect()
+    }
+
     pub(crate) fn and(mut self, more: &Self) -> Self {
         self.folders.extend_from_slice(&more.folders);
         self.variables.extend_from_slice(&more.variables);

@@ -78,19 +78,30 @@ impl Sandbox {
         Self { cache_dir: Some(plugin_registry_input::absolute(&dir.into())), ..self }
     }
 
+    /// What the host grants to the plugin with this full name.
+    fn own_grants(&self, plugin: &str) -> Grants {
+        let own =
+            self.grants.iter().filter(|(name, _)| name.as_ref().is_none_or(|it| it == plugin));
+        own.fold(Grants::new(), |all, (_, more)| all.and(more))
+    }
+
     /// All that the host and the user have granted to one instance.
     fn grants_of(&self, launch: &Launch) -> Grants {
         let Launch { spec, granted, places, context, .. } = launch;
-        let own = self
-            .grants
-            .iter()
-            .filter(|(name, _)| name.as_ref().is_none_or(|name| name == spec.name().as_str()));
+        let name = spec.name().as_str();
+        let (grants, short) = (self.own_grants(name), name.rsplit_once('/').map(|it| it.1));
+        if short.is_some() && self.grants.iter().any(|(name, _)| name.as_deref() == short) {
+            let message = format!(
+                "the host's grant to its short name does not count; `Sandbox::grant` needs `{name}`"
+            );
+            context.log(Level::Warn, message);
+        }
         let lacking: Vec<_> = spec
             .wants()
             .filter(|word| granted.iter().all(|it| it != word) && self.is_grantable(word))
             .collect();
         // A host that makes grants itself may have met those wants.
-        if own.clone().next().is_none() && !lacking.is_empty() {
+        if grants == Grants::new() && !lacking.is_empty() {
             context.log(
                 Level::Warn,
                 format_args!(
@@ -99,7 +110,6 @@ impl Sandbox {
                 ),
             );
         }
-        let grants = own.fold(Grants::new(), |all, (_, more)| all.and(more));
         granted.iter().filter_map(|word| Want::parse(word)).fold(grants, |grants, want| {
             match (want, &places.project) {
                 (Want::ReadProject, Some(project)) => grants.read(project),
@@ -115,7 +125,14 @@ impl Engine for Sandbox {
     fn compile(self: Arc<Self>, module: &[u8], cache: Option<&Path>) -> Result<Arc<dyn Compiled>> {
         let module = cache::compile(module, self.cache_dir.as_deref().or(cache))?;
         let linked = imports::linker()?.instantiate_pre(&module).map_err(|error| {
-            Error::coded(code::LOAD, format!("it needs what the sandbox does not offer: {error:#}"))
+            let hint = match module.imports().any(|import| import.name().contains("thread")) {
+                true => "; a module has one thread, so build it without the code that starts more",
+                false => "",
+            };
+            Error::coded(
+                code::LOAD,
+                format!("it needs what the sandbox does not offer: {error:#}{hint}"),
+            )
         })?;
         Ok(Arc::new(Module { sandbox: self, linked }))
     }
@@ -124,6 +141,10 @@ impl Engine for Sandbox {
         let covers =
             |allowed: &String| allowed == word || allowed == "env:*" && word.starts_with("env:");
         self.grantable.as_ref().is_none_or(|words| words.iter().any(covers))
+    }
+
+    fn host_grants(&self, plugin: &str) -> Vec<String> {
+        self.own_grants(plugin).words()
     }
 }
 

@@ -9,6 +9,7 @@ use plugin_core::{Delivery, Error, Metadata, PluginInfo, Problem, Result};
 use plugin_host::fingerprint;
 use plugin_host::{Artifact, Change, Listed, Listing, Plan};
 use plugin_registry::{Builder, Entry, Origin, Registry};
+use plugin_registry_engine::{Engine, HasEngine};
 
 use super::interface::{Backend, Found};
 use crate::target::{Target, builtin_command, is_command};
@@ -111,11 +112,12 @@ impl Backend for Folders<'_> {
             .transpose()?
             .unwrap_or_default();
         let registry = self.read();
+        let engine = self.builder.host_settings().engine();
         let list = |entry: &Entry| Found {
             is_shadowed_by_project: registry
                 .shadowed_by(entry)
                 .is_some_and(|by| by.origin() == Origin::Project),
-            ..Found::new(describe(registry, entry), entry.path().map(Into::into))
+            ..Found::new(describe(registry, entry, engine.as_deref()), entry.path().map(Into::into))
         };
         let mut found: Vec<_> = registry.entries().iter().map(list).collect();
         self.mark_shadowed_commands(&mut found, &builtins)?;
@@ -213,13 +215,15 @@ fn file_artifact(path: &Path) -> Artifact {
         .with_path(path.to_string_lossy())
 }
 
-fn describe(registry: &Registry, entry: &Entry) -> Listed {
+fn describe(registry: &Registry, entry: &Entry, engine: Option<&dyn Engine>) -> Listed {
     fn join(items: impl Iterator<Item = impl ToString>, separator: &str) -> String {
         items.map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
     }
 
-    let (spec, is_module, granted) =
+    let (spec, is_module, mut granted) =
         (entry.spec(), entry.delivery() == Delivery::Wasm, entry.granted());
+    let from_host = engine.filter(|_| is_module).map(|engine| engine.host_grants(entry.name()));
+    granted.extend(from_host.into_iter().flatten().map(|word| format!("{word} (by the host)")));
     let misfits =
         registry.misfits(entry).into_iter().map(|it| format!("{}; {}", it.cause(), it.remedy()));
     let members = plugin_resolve::Candidate::members(entry).unwrap_or_default();

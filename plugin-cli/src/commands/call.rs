@@ -69,7 +69,12 @@ pub(super) fn run(
     let failed = |error: Error| {
         let code = error.code().map(|code| format!(" [{code}]")).unwrap_or_default();
         let failure = Failure::new(Exit::Failed, format_args!("{error:#}{code}"));
-        usage.iter().filter(|_| error.code() == Some(code::ENCODING)).fold(failure, Failure::help)
+        let help = match error.code() {
+            Some(code::ENCODING) => usage.as_deref(),
+            Some(code::CONFIG) => Some("give the plugin its configuration as JSON, with --config"),
+            _ => None,
+        };
+        help.into_iter().fold(failure, Failure::help)
     };
     let located = |error: Error| match error.is_delivery() {
         true => failed(error.at(format_args!("calling `{method}` of `{}`", entry.name()))),

@@ -78,7 +78,11 @@ pub(crate) fn line(change: &PackageChange, dry_run: bool) -> String {
     let package = change.package();
     let label = package.name().to_owned()
         + &package.version().map(|version| format!(" {version}")).unwrap_or_default();
-    let previous = change.previous().map_or("the earlier one".into(), ToString::to_string);
+    let previous = match change.previous() {
+        None => "the earlier one".into(),
+        same if same == package.version() => "another build of it".into(),
+        Some(version) => version.to_string(),
+    };
     match (change.action(), dry_run) {
         (Action::Installed, false) => format!("installed {label}"),
         (Action::Installed, true) => format!("would install {label} from {}", package.uri()),

@@ -78,7 +78,12 @@ impl Failure {
     pub fn of_panic(who: &str, payload: Box<dyn Any + Send>) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        let failure = Self::coded(code::PANIC, format_args!("{who} panicked: {text}"));
+        // This is how tokio complains on a thread that is in no runtime, as ours are without the feature.
+        let hint = match text.starts_with("there is no reactor running") {
+            true => "; turn on plugin-core's feature `tokio` in that program",
+            false => "",
+        };
+        let failure = Self::coded(code::PANIC, format_args!("{who} panicked: {text}{hint}"));
         // A payload's own `Drop` may panic too.
         if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
             std::mem::forget(second);

@@ -25,6 +25,9 @@ pub trait Engine: std::fmt::Debug + Send + Sync + 'static {
 
     /// Whether the host lets its users grant this word.
     fn is_grantable(&self, word: &str) -> bool;
+
+    /// What the host itself grants to the plugin with this full name, in words for its users.
+    fn host_grants(&self, plugin: &str) -> Vec<String>;
 }
 
 /// A host's settings.

@@ -36,7 +36,7 @@ impl Module {
         }
         let engine = settings.engine().ok_or_else(|| {
             let message = format!(
-                "it is a WebAssembly module, and {} was built without the sandbox that runs those; use a build of the plugin for this machine",
+                "it is a WebAssembly module, and {} has no sandbox to run those; use a build of the plugin for this machine, or ask the host's author to call `Builder::sandbox`",
                 settings.host()
             );
             Error::coded(code::LOAD, message)

@@ -39,12 +39,9 @@ pub(crate) fn context(
     for (folder, _) in &grants.folders {
         mounts.extend(mounts_of(folder, grants).map_err(|error| unusable(folder, &error))?);
     }
-    // A relative path starts from the host's current folder, if that is granted.
-    let here = env::current_dir()
-        .and_then(fs::canonicalize)
-        .ok()
-        .filter(|here| mounts.iter().any(|it| here.starts_with(&it.0)));
-    mounts.extend(here.map(|here| (here.clone(), ".".into(), is_writable(&here, grants))));
+    if let Ok(here) = env::current_dir().and_then(fs::canonicalize) {
+        mounts.extend(relative_mounts(&here, &mounts, grants));
+    }
     if let Some(data) = &places.data {
         let real = fs::create_dir_all(data)
             .and_then(|()| data.canonicalize())
@@ -63,11 +60,39 @@ pub(crate) fn context(
 /// A folder is there under the path that it was granted by, and under its real one.
 fn mounts_of(folder: &Path, grants: &Grants) -> io::Result<Vec<Mount>> {
     let real = folder.canonicalize()?;
-    let mut names = [folder, &real]
-        .map(|path| path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
-        .to_vec();
+    let mut names = [folder, &real].map(with_slashes).to_vec();
     names.dedup();
     Ok(names.into_iter().map(|name| (real.clone(), name, is_writable(&real, grants))).collect())
+}
+
+/// Lets a path start from the host's current folder, `here`: that folder if it is granted, and each granted folder
+/// beneath it that gives more.
+fn relative_mounts(here: &Path, mounts: &[Mount], grants: &Grants) -> Vec<Mount> {
+    let is_granted = mounts.iter().any(|(real, ..)| here.starts_with(real));
+    let may_write_here = is_writable(here, grants);
+    // A module's C library takes `a` and `/a` for the same path.
+    let is_taken = |name: &str| {
+        mounts
+            .iter()
+            .map(|(_, seen_as, _)| &**seen_as)
+            .chain([DATA])
+            .any(|it| it.trim_start_matches('/') == name)
+    };
+    let beneath =
+        mounts.iter().filter(|(.., may_write)| !is_granted || *may_write && !may_write_here);
+    let beneath = beneath.filter_map(|(real, seen_as, may_write)| {
+        let name = with_slashes(Path::new(seen_as).strip_prefix(here).ok()?);
+        (!name.is_empty() && !is_taken(&name)).then(|| (real.clone(), name, *may_write))
+    });
+    is_granted
+        .then(|| (here.into(), ".".into(), may_write_here))
+        .into_iter()
+        .chain(beneath)
+        .collect()
+}
+
+fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 fn is_writable(real: &Path, grants: &Grants) -> bool {

@@ -1,6 +1,7 @@
 //! `doctor`.
 
 mod libraries;
+mod modules;
 mod trial;
 
 use std::fs::File;
@@ -36,6 +37,7 @@ pub(super) fn run(
     };
     if let Some(registry) = session.backend.registry() {
         problems.extend(registry.entries().iter().filter_map(crlf_script));
+        problems.extend(modules::warnings(session.target, registry));
     }
     problems.extend(folders.into_iter().flat_map(load_failures));
     amend(&mut problems);

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use plugin_core::{Cancel, Metadata, Problem, code};
+use plugin_core::{Cancel, Delivery, Metadata, Problem, code};
 use plugin_registry::{Entry, Limits};
 
 /// Plugins are tried one at a time, to use few file descriptors. The next starts early only beside slow ones.
@@ -14,10 +14,12 @@ const SLOW: Duration = Duration::from_secs(1);
 const MOST_SLOW: usize = 4;
 
 pub(super) fn problem(entry: &Entry, cause: impl Display) -> Problem {
-    entry
-        .path()
-        .into_iter()
-        .fold(Problem::new(cause, "reinstall the plugin, or remove it"), Problem::with_path)
+    // A module that is whole fails the same way after every installation.
+    let remedy = match entry.delivery() {
+        Delivery::Wasm => "install a build that loads, or remove the plugin",
+        _ => "reinstall the plugin, or remove it",
+    };
+    entry.path().into_iter().fold(Problem::new(cause, remedy), Problem::with_path)
 }
 
 pub(super) fn hang(entry: &Entry, limits: Limits) -> Problem {

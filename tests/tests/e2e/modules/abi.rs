@@ -110,7 +110,7 @@ fn a_module_that_cannot_run_says_why() {
     assert_fails(
         registry.get("tiny").unwrap().connect(&()).map(drop),
         code::LOAD,
-        &["built without the sandbox"],
+        &["has no sandbox", "Builder::sandbox"],
     );
 
     sandbox.write("cut.wasm", &whole[..whole.len() - 1]);

@@ -82,6 +82,21 @@ fn a_grant_to_read_gives_no_more_than_that() {
     assert_eq!(explorer.variables().unwrap(), [("CARGO_PKG_NAME".into(), "e2e".into())]);
 }
 
+#[test]
+#[ignore = "needs Rust's wasm32-wasip1 target"]
+fn a_folder_beneath_the_current_one_has_its_relative_path_too() {
+    let explorer = granted(Grants::new().read("src"));
+    let expected = std::fs::read_to_string("src/lib.rs").unwrap();
+    assert_eq!(explorer.read("src/lib.rs".into()).unwrap(), expected);
+    for outside in ["Cargo.toml", "src/../Cargo.toml"] {
+        let code = explorer.read(outside.into()).unwrap_err().code().map(String::from);
+        assert!(
+            matches!(code.as_deref(), Some("io.permission-denied" | "io.not-found")),
+            "{code:?}"
+        );
+    }
+}
+
 /// A host whose user has installed the explorer with all that it wants. Its home is inside the project.
 fn installed(sandbox: &Sandbox) -> Builder {
     let host = external()

@@ -158,3 +158,13 @@ fn release_0_1_refuses_a_module_and_its_lock_and_keeps_the_rest() {
     assert_ne!(old("project", "sync").says("format version 2").says("upgrade").code, Some(0));
     assert_eq!(sandbox.tree("project"), before);
 }
+
+#[test]
+fn doctor_warns_of_a_module_that_can_not_run_as_it_wants() {
+    let sandbox = Sandbox::new();
+    sandbox.write("folder/tiny.wasm", tiny(json!({"kind": "Rule", "wants": ["data"]}), "", ""));
+    sandbox.myapp("plugin doctor --dir folder").ok().prints("myapp has no sandbox");
+    sandbox.lintr("plugin doctor --dir folder").ok().prints("wants data, and runs without");
+    sandbox.lintr("plugin add ./folder/tiny.wasm --allow data").ok();
+    assert!(!sandbox.lintr("plugin doctor").ok().stdout.contains("runs without"));
+}

@@ -13,7 +13,7 @@ pub fn a_service_must_be_granted(subject: &Subject) {
     assert_fails(
         registry.load::<dyn Relay>("relay").unwrap().read_service("a.rs"),
         code::NOT_FOUND,
-        &["no Files service"],
+        &["no Files service to this module", "Grants::service"],
     );
 }
 
