@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::error::Error;
 use crate::value::args::{ByName, Lone, Slots, Whole};
-use crate::value::codec::{decode, encode, to_value};
+use crate::value::codec::{decode, encode, read_message_pack, to_value};
 use crate::value::output::Output;
 use crate::value::refs;
 
@@ -22,26 +22,33 @@ pub struct Arguments<'a>(Request<'a>);
 
 impl<'a> Arguments<'a> {
     /// Decodes the arguments called `names`.
-    #[inline]
+    #[inline(always)]
     pub fn decode<L: Slots<'a>>(self, names: &[&str]) -> Result<L> {
-        let Request { format, args, refs, limits, .. } = self.0;
-        refs::provide(refs, || {
-            // A lone argument in MessagePack is a known head and then its value. Going straight to that
-            // saves a tenth of a small call. Whatever fails here is read again, for its error.
-            if let (Format::MessagePack, [name], [0x81, length @ 0xa0..0xc0, rest @ ..]) =
-                (format, names, args)
-            {
-                let value = rest
-                    .strip_prefix(name.as_bytes())
-                    .filter(|_| usize::from(length - 0xa0) == name.len());
-                if let Some(Ok(lone)) =
-                    value.map(|value| decode(format, limits, value, || Lone(PhantomData)))
-                {
-                    return Ok(lone);
-                }
+        // Going straight to a lone argument saves a tenth of a small call. Whatever fails here is read again, for
+        // its error.
+        if let Some(value) = self.lone_value(names) {
+            if let Ok(lone) = read_message_pack(self.0.limits, value, Lone(PhantomData)) {
+                return Ok(lone);
             }
-            decode(format, limits, args, || ByName(names, PhantomData))
-        })
+        }
+        self.decode_by_name(names)
+    }
+
+    /// A lone argument in MessagePack is a known head and then its value.
+    #[inline(always)]
+    fn lone_value(&self, names: &[&str]) -> Option<&'a [u8]> {
+        match (self.0.format, names, self.0.args, &self.0.refs[..]) {
+            (Format::MessagePack, [name], [0x81, length @ 0xa0..0xc0, rest @ ..], []) => rest
+                .strip_prefix(name.as_bytes())
+                .filter(|_| usize::from(length - 0xa0) == name.len()),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn decode_by_name<L: Slots<'a>>(self, names: &[&str]) -> Result<L> {
+        let Request { format, args, refs, limits, .. } = self.0;
+        refs::provide(refs, || decode(format, limits, args, || ByName(names, PhantomData)))
     }
 
     /// Decodes arguments that borrow from within, like `&[&str]`. A JSON string with an escape can't
@@ -50,12 +57,10 @@ impl<'a> Arguments<'a> {
     where
         'a: 't,
     {
-        let Request { format, args, refs, limits, .. } = self.0;
-        if !format.is_json() {
-            return refs::provide(refs, || {
-                decode(format, limits, args, || ByName(names, PhantomData))
-            });
+        if !self.0.format.is_json() {
+            return Arguments::<'t>(self.0).decode_by_name(names);
         }
+        let Request { format, args, refs, limits, .. } = self.0;
         *tree = decode(format, limits, args, || PhantomData)?;
         let args = refs::provide(refs, || ByName(names, PhantomData).deserialize(&*tree));
         args.map_err(|error| Failure::coded(code::ENCODING, error))

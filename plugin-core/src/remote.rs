@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 use crate::error::Error;
 use crate::method::{Method, unknown_method};
 use crate::value::args::{ArgList, Named, Whole};
-use crate::value::buffers::with_buffers;
-use crate::value::codec::{decode, encode};
+use crate::value::buffers::Buffers;
+use crate::value::codec::{decode, encode, read_message_pack};
 use crate::value::refs;
 
 /// What a failed delivery's message starts with, once it names its call.
@@ -93,20 +93,25 @@ impl Remote {
         encode(self.format, &Named(args), to, refs)
     }
 
-    #[inline]
+    #[inline(always)]
     fn send<T: DeserializeOwned + 'static>(&self, method: &str, args: impl ArgList) -> Result<T> {
-        with_buffers(|[bytes, reply]| {
-            let mut refs = Vec::new();
-            bytes.reserve(args.size_hint());
-            self.encode(method, args, bytes, &mut refs)?;
-            let request =
-                Request { format: self.format, method, args: bytes, refs, limits: &self.limits };
-            let refs = self.object.call(request, &mut Sink::Buffer(reply))?;
-            self.decode(reply, refs)
-        })
+        let (mut buffers, mut refs) = (Buffers::lend(), Vec::new());
+        let [bytes, reply] = buffers.pair();
+        bytes.reserve(args.size_hint());
+        self.encode(method, args, bytes, &mut refs)?;
+        let request =
+            Request { format: self.format, method, args: bytes, refs, limits: &self.limits };
+        let refs = self.object.call(request, &mut Sink::Buffer(reply))?;
+        if refs.is_empty() && self.format == Format::MessagePack {
+            // Whatever fails here is read again, for its error.
+            if let Ok(Whole(result)) = read_message_pack(&self.limits, reply, PhantomData) {
+                return Ok(result);
+            }
+        }
+        self.decode(reply, refs)
     }
 
-    #[inline]
+    #[inline(never)]
     fn decode<T: DeserializeOwned + 'static>(&self, reply: &[u8], refs: Vec<Ref>) -> Result<T> {
         match refs::provide(refs, || decode(self.format, &self.limits, reply, || PhantomData)) {
             Ok(Whole(result)) => Ok(result),

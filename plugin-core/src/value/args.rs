@@ -19,6 +19,7 @@ use super::bytes;
 pub struct Whole<T>(pub T);
 
 impl<T: Serialize + 'static> Serialize for Whole<&T> {
+    #[inline]
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         match (self.0 as &dyn Any).downcast_ref::<Vec<u8>>() {
             Some(whole) => bytes::serialize(whole, to),
@@ -28,6 +29,7 @@ impl<T: Serialize + 'static> Serialize for Whole<&T> {
 }
 
 impl<'de, T: DeserializeOwned + 'static> Deserialize<'de> for Whole<T> {
+    #[inline]
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         if TypeId::of::<T>() != TypeId::of::<Vec<u8>>() {
             return T::deserialize(from).map(Self);
@@ -43,6 +45,7 @@ impl<'de, T: DeserializeOwned + 'static> Deserialize<'de> for Whole<T> {
 pub struct BytesRef<'a>(pub &'a [u8]);
 
 impl Serialize for BytesRef<'_> {
+    #[inline]
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         bytes::serialize(self.0, to)
     }
@@ -95,8 +98,10 @@ impl<T: Serialize, Rest: ArgList> ArgList for Arg<T, Rest> {
         self.2 + self.3.size_hint()
     }
 
+    #[inline]
     fn write<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
-        map.serialize_entry(self.0, &self.1)?;
+        map.serialize_key(self.0)?;
+        map.serialize_value(&self.1)?;
         self.3.write(map)
     }
 }
@@ -104,6 +109,7 @@ impl<T: Serialize, Rest: ArgList> ArgList for Arg<T, Rest> {
 pub(crate) struct Named<L>(pub(crate) L);
 
 impl<L: ArgList> Serialize for Named<L> {
+    #[inline]
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let mut map = to.serialize_map(Some(L::LEN))?;
         self.0.write(&mut map)?;

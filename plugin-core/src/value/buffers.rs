@@ -21,13 +21,6 @@ thread_local! {
 
 static LARGE_PAIR: Mutex<Option<Pair>> = Mutex::new(None);
 
-/// Lends two empty buffers. A call within another gets a pair of its own.
-#[inline]
-pub(crate) fn with_buffers<T>(work: impl FnOnce(&mut [Vec<u8>; 2]) -> T) -> T {
-    let mut lent = Lent(SMALL_PAIR.try_with(Cell::take).unwrap_or_default());
-    work(lent.0.get_or_insert_with(take_large))
-}
-
 #[cold]
 fn take_large() -> Pair {
     LARGE_PAIR.try_lock().ok().and_then(|mut pair| pair.take()).unwrap_or_default()
@@ -53,9 +46,23 @@ fn keep_small(mut pair: Pair) {
     let _ = SMALL_PAIR.try_with(|spare| spare.set(Some(pair)));
 }
 
-struct Lent(Option<Pair>);
+/// Two empty buffers, which go back when this is dropped.
+pub(crate) struct Buffers(Option<Pair>);
 
-impl Drop for Lent {
+impl Buffers {
+    /// A call within another gets a pair of its own.
+    #[inline]
+    pub(crate) fn lend() -> Self {
+        Self(SMALL_PAIR.try_with(Cell::take).unwrap_or_default())
+    }
+
+    #[inline]
+    pub(crate) fn pair(&mut self) -> &mut [Vec<u8>; 2] {
+        self.0.get_or_insert_with(take_large)
+    }
+}
+
+impl Drop for Buffers {
     #[inline]
     fn drop(&mut self) {
         match self.0.take() {
@@ -73,11 +80,11 @@ mod tests {
     #[test]
     fn buffers_come_back_empty_and_a_huge_one_is_not_kept() {
         for size in [1, SMALL, SMALL, 1, 1, LARGE + 1, 1, SMALL] {
-            with_buffers(|pair| {
-                assert!(pair.iter().all(|buffer| buffer.is_empty() && buffer.capacity() <= LARGE));
-                pair[1].resize(size, 7);
-                with_buffers(|inner| assert!(inner.iter().all(Vec::is_empty)));
-            });
+            let mut buffers = Buffers::lend();
+            let pair = buffers.pair();
+            assert!(pair.iter().all(|buffer| buffer.is_empty() && buffer.capacity() <= LARGE));
+            pair[1].resize(size, 7);
+            assert!(Buffers::lend().pair().iter().all(Vec::is_empty));
         }
     }
 }

@@ -66,13 +66,21 @@ pub(crate) fn decode<'de, S: DeserializeSeed<'de>>(
     from: &'de [u8],
     seed: impl Fn() -> S,
 ) -> Result<S::Value> {
-    let most = limits.value_nesting.saturating_add(ENVELOPE);
     if format.is_json() {
         return decode_json(limits, from, seed);
     }
+    read_message_pack(limits, from, seed()).map_err(|error| unreadable(limits, &error))
+}
+
+#[inline(always)]
+pub(crate) fn read_message_pack<'de, S: DeserializeSeed<'de>>(
+    limits: &Limits,
+    from: &'de [u8],
+    seed: S,
+) -> Result<S::Value, rmp_serde::decode::Error> {
     let mut from = rmp_serde::Deserializer::from_read_ref(from).with_human_readable();
-    from.set_max_depth(most.saturating_add(1).min(u16::MAX.into()));
-    seed().deserialize(&mut from).map_err(|error| unreadable(limits, &error))
+    from.set_max_depth(limits.value_nesting.saturating_add(ENVELOPE + 1).min(u16::MAX.into()));
+    seed.deserialize(&mut from)
 }
 
 #[cold]

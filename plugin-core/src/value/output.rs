@@ -6,19 +6,19 @@ use plugin_core_runtime::Sink;
 
 /// Passes a result on in few pieces. It is `BufWriter` without the allocation.
 pub(crate) struct Output<'a, 's> {
-    buffer: [u8; 256],
+    buffer: [u8; 128],
     filled: usize,
     sink: &'a mut Sink<'s>,
 }
 
 impl<'a, 's> Output<'a, 's> {
     /// Hands `sink` all that `work` writes. If that fails, `sink` may have had a part.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with<E>(
         sink: &'a mut Sink<'s>,
         work: impl FnOnce(&mut Self) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut output = Self { buffer: [0; 256], filled: 0, sink };
+        let mut output = Self { buffer: [0; 128], filled: 0, sink };
         work(&mut output).map(|()| output.drain())
     }
 
