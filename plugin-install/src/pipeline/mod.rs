@@ -30,7 +30,7 @@ use crate::staging::release_id;
 use crate::store::{Locked, Stage};
 use crate::{Installer, Package, Report, parallel, payload};
 
-const PARALLEL_DOWNLOADS: usize = 8;
+const PARALLEL_DOWNLOADS: usize = 16;
 
 /// Whose links change. The defaults are the user's. `succeeded` has an answer for each source.
 pub(crate) trait Owner {
