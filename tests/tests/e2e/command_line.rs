@@ -233,6 +233,7 @@ fn call_takes_arguments_by_name() {
     let call = |line: &str| sandbox.plugctl(&format!("--dir dir call {line}"));
     assert_eq!(call(r#"probe reverse {"body":"AQID"}"#).ok().json(), "AwIB");
     assert_eq!(call(r#"probe count --config {"start":41}"#).ok().json(), 42);
+    call(r#"probe count --config {"start":"one"}"#).exits(1).says("as JSON, with --config");
     call(r#"memory get {"key":"a"}"#).exits(1).says("no object a [not-found]");
     call(r#"probe check {"number":10}"#).exits(1).says("TooBig");
     call("memory get").exits(1).says("argument `key` is missing");

@@ -17,6 +17,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"runtime"
 	"strings"
 )
 
@@ -106,6 +107,9 @@ func Service[T any](s *Setup) (service T, err error) {
 		if offered.Kind == declared.kind && major(offered.Interface) == major(declared.version) {
 			return declared.proxy(s.refs[at].(*Remote)).(T), nil
 		}
+	}
+	if runtime.GOOS == "wasip1" {
+		return service, Errorf("plugin.not-found", "%s provides no %s service to this module; a host that has version %s grants it with `Grants::service`", s.HostName, declared.kind, declared.version)
 	}
 	return service, Errorf("plugin.not-found", "%s provides no %s service of version %s", s.HostName, declared.kind, declared.version)
 }

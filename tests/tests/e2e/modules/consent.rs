@@ -168,3 +168,23 @@ fn doctor_warns_of_a_module_that_can_not_run_as_it_wants() {
     sandbox.lintr("plugin add ./folder/tiny.wasm --allow data").ok();
     assert!(!sandbox.lintr("plugin doctor").ok().stdout.contains("runs without"));
 }
+
+#[test]
+fn a_rebuilt_module_replaces_another_build_of_its_version() {
+    let sandbox = Sandbox::new();
+    sandbox.write("tiny.wasm", tiny(json!({}), "", ""));
+    sandbox.myapp("plugin add ./tiny.wasm").ok();
+    sandbox.write("tiny.wasm", tiny(json!({}), "", "nop"));
+    sandbox.myapp("plugin add ./tiny.wasm").ok().prints("1.0.0, in place of another build of it");
+}
+
+#[test]
+fn a_grant_to_a_short_name_gives_nothing_and_says_so() {
+    let (sandbox, (sender, log)) = (Sandbox::new(), std::sync::mpsc::channel());
+    let grants = plugin_wasm::Grants::new().read("no-such-folder");
+    let host = super::host(&sandbox, &tiny(json!({}), "", ""))
+        .sandbox(plugin_wasm::Sandbox::new().grant("tiny", grants))
+        .log(move |_, _, text| sender.send(text.to_owned()).unwrap());
+    super::connect(&host).unwrap();
+    assert!(log.try_recv().unwrap().contains("needs `example.io/tiny`"));
+}

@@ -112,3 +112,24 @@ pub fn a_panic_in_a_destructor_is_logged(subject: &Subject) {
         _ => assert_eq!(relay.gauges().unwrap().live, 0),
     }
 }
+
+#[test]
+fn an_async_service_that_lacks_its_runtime_is_named_with_the_remedy() {
+    #[plugin_core::interface(kind = "Files", version = "1.0.0")]
+    trait AsyncFiles {
+        async fn read(&self, path: &str) -> plugin_core::Result<String>;
+    }
+
+    struct NeedsTokio;
+
+    impl AsyncFiles for NeedsTokio {
+        async fn read(&self, _: &str) -> plugin_core::Result<String> {
+            Ok(format!("{:?}", tokio::runtime::Handle::current()))
+        }
+    }
+
+    let host = crate::external().file(e2e::library("relay"));
+    let registry = host.provide::<dyn AsyncFiles>(Arc::new(NeedsTokio)).build();
+    let result = registry.load::<dyn Relay>("relay").unwrap().read_service("a.rs");
+    assert_fails(result, code::PANIC, &["the host's service panicked", "feature `tokio`"]);
+}
