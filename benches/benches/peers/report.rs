@@ -61,9 +61,13 @@ impl Report {
         let mut times = [[0.0; ROUNDS]; N];
         for round in 0..ROUNDS {
             for (at, (entrant, times)) in entrants.iter_mut().zip(&mut times).enumerate() {
-                let id = format!("{name}-{at}");
+                // Criterion saves a repeated id under another name, so each round has its own.
+                let id = format!("{name}-{at}-round-{round}");
                 self.criterion.bench_function(&id, entrant);
-                let estimates = fs::read(folder().join(id).join("new/estimates.json")).unwrap();
+                let results = folder().join(id);
+                let estimates = fs::read(results.join("new/estimates.json")).unwrap();
+                // With these gone, no result can be read twice.
+                fs::remove_dir_all(results).unwrap();
                 let estimates: Value = serde_json::from_slice(&estimates).unwrap();
                 times[round] = estimates["median"]["point_estimate"].as_f64().unwrap() / 1e9;
             }
