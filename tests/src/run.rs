@@ -115,7 +115,7 @@ pub fn is_running(pid: u32) -> bool {
     }
 }
 
-/// Sends the signal of this name, such as `INT`.
+/// Sends the signal of this name, such as `INT`. It uses the shell, because a small system has no `kill` program.
 pub fn signal(name: &str, pid: u32) {
     Command::new("sh").args(["-c", &format!("kill -s {name} {pid}")]).run().ok();
 }

@@ -155,7 +155,7 @@ impl Operator {
 
     /// Sends it a signal, such as `STOP`.
     pub fn signal(&self, name: &str) {
-        Command::new("kill").args(["-s", name, &self.pid().to_string()]).run().ok();
+        crate::signal(name, self.pid());
     }
 
     /// Sends SIGKILL, and waits until it is gone.

@@ -128,7 +128,7 @@ fn a_crash_is_seen_while_a_grandchild_holds_the_pipes() {
     let grandchild = probe.spawn(true).unwrap();
     assert_fails(probe.exit(3), code::LOST, &["exit status: 3", "last words"]);
     assert!(is_running(grandchild));
-    Command::new("kill").arg(grandchild.to_string()).status().unwrap();
+    signal("TERM", grandchild);
 }
 
 #[test]

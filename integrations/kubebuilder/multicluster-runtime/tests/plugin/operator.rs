@@ -2,7 +2,7 @@
 
 use std::process::{Child, Command};
 
-use e2e::{ApiServer, Run, eventually};
+use e2e::{ApiServer, Run, eventually, signal};
 use serde_json::json;
 
 use crate::workshop::{Workshop, providers};
@@ -158,7 +158,7 @@ fn each_provider_gives_an_operator_that_builds_and_reconciles_each_member() {
         awaits(0, "ship-0 at sea;");
         assert_eq!(hub.books(&provider) + &hub.books("default"), "");
 
-        Command::new("kill").arg(operator.0.id().to_string()).run().ok();
+        signal("TERM", operator.0.id());
         assert!(operator.0.wait().unwrap().success(), "{}", workshop.0.read("log"));
         // A controller's own option beats the manager's.
         let log = workshop.0.read("log");
