@@ -34,11 +34,14 @@ pub(crate) struct Edit {
 }
 
 impl Edit {
-    /// Has the API server refuse the patch after any write since `deployment` was read.
+    /// Has the API server refuse the patch, as a conflict, after any write since `deployment` was read.
+    ///
+    /// The server applies a patch before it compares versions, and calls the patch invalid if a path in it no longer
+    /// exists. So the patch first sets the pod to what was read, which changes nothing if the version is the same.
     pub(crate) fn guard(&mut self, deployment: &Deployment) {
-        let version = &deployment.0["metadata"]["resourceVersion"];
-        self.operations
-            .insert(0, json!({"op": "add", "path": "/metadata/resourceVersion", "value": version}));
+        let as_read =
+            |path| json!({"op": "add", "path": path, "value": deployment.0.pointer(path)});
+        self.operations.splice(..0, ["/metadata/resourceVersion", POD].map(as_read));
     }
 
     fn set(&mut self, path: String, value: Value) {

@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod add;
+mod conflicts;
 mod get;
 mod kubeconfig;
 mod remove;

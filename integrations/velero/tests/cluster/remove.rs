@@ -7,9 +7,7 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::get::PLUGINS;
-use crate::world::{AWS, CSI, World, log_of, plugin_container};
-
-const INIT: &str = "/spec/template/spec/initContainers";
+use crate::world::{AWS, CSI, INIT, World, log_of, plugin_container};
 
 /// Of the names with one provider: how many there are, how many were removed, and how many more were offered.
 fn score(with_commands: bool) -> [f64; 3] {

@@ -10,6 +10,9 @@ use crate::stand_ins::{self, LOGS, STATUSES, kube_dir, must};
 pub const AWS: (&str, &str) = ("aws", "velero/velero-plugin-for-aws:v1.12.0");
 pub const CSI: (&str, &str) = ("csi", "velero/velero-plugin-for-csi:v0.7.0");
 
+/// Where a Deployment keeps its init containers.
+pub const INIT: &str = "/spec/template/spec/initContainers";
+
 pub struct World {
     pub namespace: String,
     pub sandbox: Sandbox,
